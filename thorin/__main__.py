@@ -1,0 +1,5 @@
+import sys
+
+from thorin.cli.main import main
+
+sys.exit(main())

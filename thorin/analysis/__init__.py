@@ -1,0 +1,1 @@
+"""Analyses. Each reads the graph and returns plain data."""

@@ -1,0 +1,1 @@
+"""The Python API. `thorin/__init__.py` exports its public names."""

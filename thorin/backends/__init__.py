@@ -1,0 +1,1 @@
+"""What becomes of a graph: LLVM IR, native code, an interpreted run, or a picture."""

@@ -1,0 +1,39 @@
+"""The LLVM spelling of types."""
+
+from __future__ import annotations
+
+from thorin.dialects.base import TypeOp, meaning_of
+from thorin.dialects.layout import width
+from thorin.ir.nodes import Arr, Def, Idx, Lit, Pi, Sigma, Top
+from thorin.ir.world import World
+
+
+class Types:
+    """Equal Thorin types get one spelling. A sigma of one field is that field, and a token is `{}`."""
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self._known: dict[Def, str] = {}
+
+    def of(self, type: Def) -> str:
+        text = self._known.get(type)
+        if text is None:
+            text = self._known[type] = self._spell(type)
+        return text
+
+    def _spell(self, type: Def) -> str:
+        if isinstance(type, Idx) or type is self.world.nat:
+            return f"i{width(type)}"
+        if isinstance(type, Pi):
+            return "ptr"
+        if isinstance(type, Arr) and not type.bound and isinstance(type.size, Lit | Top):
+            return f"[{type.size.value if isinstance(type.size, Lit) else 0} x {self.of(type.body)}]"
+        if isinstance(type, Sigma) and not type.bound:
+            fields = [self.of(field) for field in type.ops]
+            if len(set(fields)) == 1:
+                return fields[0] if len(fields) == 1 else f"[{len(fields)} x {fields[0]}]"
+            return f"{{ {', '.join(fields)} }}" if fields else "{}"
+        meaning = meaning_of(type)
+        if isinstance(meaning, TypeOp) and meaning.layout(type):
+            return meaning.llvm_type(type)
+        raise self.world.error(f"a value of type `{self.world.show(type)}` cannot exist at run time")

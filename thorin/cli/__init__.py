@@ -1,0 +1,1 @@
+"""The `thorin-py` command: argument parsing and printing, and no compiler logic."""

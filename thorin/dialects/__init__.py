@@ -1,0 +1,1 @@
+"""Dialects: `NAME.thorin` declares the operations, and `NAME.py` gives them meaning."""

@@ -1,0 +1,5 @@
+"""`%autodiff`: reverse-mode differentiation."""
+
+from thorin.dialects.base import Dialect
+
+dialect = Dialect("autodiff")

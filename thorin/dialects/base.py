@@ -1,0 +1,210 @@
+"""What a dialect is made of, and what its operations may ask of the back ends."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
+
+from thorin.ir.nodes import App, Def, Lit, Pack, Top, Tuple, idx_size, is_type
+from thorin.ir.source import Source
+from thorin.ir.world import World
+
+
+class Undefined(Exception):
+    """Raised by `Op.evaluate` where the result is undefined. The message says why."""
+
+
+class Builder(Protocol):
+    """The LLVM basic block that an operation is emitted into. Values and types are LLVM text."""
+
+    world: World
+
+    def value(self, node: Def) -> str: ...
+
+    def values(self, node: Def) -> list[str]:
+        """The value of each element of a tuple."""
+
+    def type(self, type: Def) -> str: ...
+
+    def typed(self, node: Def) -> str:
+        """The type and the value, as in `i32 %x`."""
+
+    def instr(self, text: str) -> str:
+        """Append an instruction, and return the name of its result."""
+
+    def do(self, text: str) -> None:
+        """Append an instruction that has no result."""
+
+    def call(self, result: str, function: str, *args: str, attributes: str = "") -> str:
+        """Call an intrinsic or a C function with typed arguments, and declare it."""
+
+    def declare(self, symbol: str, text: str) -> str:
+        """Add a declaration or definition to the module unless `symbol` has one. Returns the symbol with its `@`."""
+
+    def string(self, data: bytes) -> str:
+        """A pointer to constant bytes, which end in an added NUL."""
+
+    def alloca(self, type: str) -> str:
+        """Room in the stack frame, the same in each iteration of a loop."""
+
+    def call_closure(self, closure: Def) -> None:
+        """Call a closure that takes only `mem`, and go on when it halts."""
+
+    def outlives_iteration(self, call: App) -> bool:
+        """Whether the pointer that `call` yields may still be in use when a loop runs `call` again."""
+
+
+class Machine(Protocol):
+    """The interpreter, as an effect sees it."""
+
+
+class Op:
+    """The meaning of a pure operation. Each method gets the curried arguments, implicit ones included."""
+
+    commutative: bool = False
+    cheap: ClassVar[bool] = False  # better computed again than kept in a closure
+
+    def __init__(self, sub: str) -> None:
+        self.sub = sub  # the proper subtag, or ""
+
+    def evaluate(self, *args: Any) -> Any:
+        """The result, from ints, floats, tuples of those, and `Def`s for types. Also folds literal operands."""
+        raise NotImplementedError
+
+    def simplify(self, world: World, call: App) -> Def | None:
+        """A simpler node for a call that `evaluate` cannot fold. A commutative operation has its literal first."""
+        return None
+
+    def lower(self, world: World, call: App) -> Def | None:
+        """What replaces the call in the `lower` pass, if anything."""
+        return None
+
+    def emit(self, b: Builder, call: App) -> str | None:
+        """Append LLVM instructions, and return the result without its token."""
+        assert call.axiom
+        raise b.world.error(f"`{call.axiom.name}` cannot be compiled to code")
+
+    def fold(self, world: World, call: App) -> Def | None:
+        arg = call.ops[1]
+        if self.commutative and arg.__class__ is Tuple:
+            first, second = arg.ops
+            if (first.__class__ is not Lit, first.gid) > (second.__class__ is not Lit, second.gid):
+                return world.app(call.callee, world.tuple([second, first]))
+        return (None if arg.marks else self.constant(world, call, call.type, arg)) or self.simplify(world, call)
+
+    def constant(self, world: World, call: App, type: Def, operands: Def) -> Def | None:
+        """The result as a literal, if `operands` and the leading arguments are literals."""
+        leading = [0 if isinstance(arg, Top) else to_python(arg) for arg in call.args[:-1]]
+        args = [*leading, to_python(operands)]
+        if any(arg is None for arg in args):
+            return None
+        try:
+            return from_python(world, type, self.evaluate(*args))
+        except (Undefined, NotImplementedError):
+            return None  # left for the interpreter to report, should it ever run
+
+
+class Effect(Op):
+    """An operation whose last argument starts with a token, and whose result is `%mem.M` or `[%mem.M, T]`."""
+
+    def execute(self, machine: Machine, *args: Any) -> Any:
+        """The result without its token. The token among the arguments is None."""
+        raise NotImplementedError
+
+    def fold(self, world: World, call: App) -> Def | None:
+        return self.simplify(world, call)
+
+
+class Layout(NamedTuple):
+    size: int
+    align: int
+
+
+class TypeOp(Op):
+    """The meaning of an axiom that makes a type. By default, its values are pointers."""
+
+    def layout(self, type: Def) -> Layout | None:
+        """None if values of this type cannot exist at run time, or the type is not yet known well enough."""
+        return Layout(8, 8)
+
+    def llvm_type(self, type: Def) -> str:
+        return "ptr"
+
+    def llvm_literal(self, type: Def, bits: int) -> str:
+        return f"inttoptr (i64 {bits} to {self.llvm_type(type)})" if bits else "null"
+
+    def decode(self, type: Def, bits: int) -> Any:
+        """The Python value of a literal; None if it has none."""
+        return None
+
+    def encode(self, type: Def, value: Any) -> int | None:
+        return None
+
+
+OpClass = TypeVar("OpClass", bound=Callable[[str], Op])
+
+
+class Dialect:
+    """A set of operations. `declarations` is their Thorin text, or the file that holds it."""
+
+    def __init__(self, name: str, declarations: str | Path | None = None) -> None:
+        self.name = name
+        self._declarations = declarations or Path(__file__).with_name(f"{name}.thorin")
+        self._ops: dict[str, Callable[[str], Op]] = {}
+
+    def op(self, *names: str) -> Callable[[OpClass], OpClass]:
+        """Give a class's meaning to axioms, each named by `tag.sub`, or by `tag` for all its subtags."""
+
+        def register(op: OpClass) -> OpClass:
+            self._ops |= dict.fromkeys(names, op)
+            return op
+
+        return register
+
+    def source(self) -> Source:
+        text = self._declarations
+        text = text.read_text(encoding="utf-8") if isinstance(text, Path) else text
+        return Source(f"<dialect {self.name}>", text, builtin=True)
+
+    def meaning(self, axiom: str) -> Op | None:
+        name = axiom.partition(".")[2]
+        tag, _, sub = name.partition(".")
+        op = self._ops.get(name) or self._ops.get(tag)
+        return op(sub) if op else None
+
+
+def meaning_of(node: Def) -> Op | None:
+    """The meaning of an operation that has all its arguments, or of an axiom that takes none."""
+    axiom: Any = node.axiom if isinstance(node, App) else node if getattr(node, "arity", None) == 0 else None
+    meaning: Op | None = axiom and axiom.meaning
+    return meaning
+
+
+def is_effect(node: Def) -> bool:
+    return isinstance(node, App) and node.axiom is not None and isinstance(node.axiom.meaning, Effect)
+
+
+def to_python(node: Def) -> Any:
+    """A constant as `Op.evaluate` takes it; None for any other node."""
+    if isinstance(node, Lit):
+        meaning = meaning_of(node.type)
+        return meaning.decode(node.type, node.value) if isinstance(meaning, TypeOp) else node.value
+    if isinstance(node, Tuple) or (isinstance(node, Pack) and isinstance(node.size, Lit) and node.size.value < 32):
+        parts = [to_python(op) for op in node.ops]
+        if None in parts:
+            return None
+        return tuple(parts) if isinstance(node, Tuple) else (parts[1],) * parts[0]
+    return node if is_type(node) else None
+
+
+def from_python(world: World, type: Def, value: Any) -> Def | None:
+    """The literal for a value; None if `type` has none."""
+    meaning = meaning_of(type)
+    if isinstance(meaning, TypeOp):
+        bits = meaning.encode(type, value)
+        return None if bits is None else world.lit(type, bits)
+    if isinstance(value, tuple):
+        parts = [from_python(world, field, part) for field, part in zip(world.fields(type), value, strict=True)]
+        return None if None in parts else world.tuple([part for part in parts if part])
+    return world.lit(type, int(value)) if idx_size(type) else None

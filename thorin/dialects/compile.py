@@ -1,0 +1,10 @@
+"""`%compile`: names for the C++ compiler's pipelines. None of them has a meaning at run time."""
+
+from thorin.dialects.base import Dialect
+from thorin.ir.nodes import Lam
+
+dialect = Dialect("compile")
+
+
+def is_pipeline(lam: Lam) -> bool:
+    return lam.type.codom.name == "%compile.Pipeline"

@@ -1,0 +1,46 @@
+"""`%io`: printing, through C's `printf`."""
+
+from __future__ import annotations
+
+from thorin.dialects.base import Builder, Dialect, Effect
+from thorin.dialects.integers import Ring, resize
+from thorin.ir.nodes import App, Lit
+
+dialect = Dialect("io")
+
+
+def _printf(b: Builder, format: bytes, *args: str) -> None:
+    printf = b.declare("printf", "declare i32 @printf(ptr, ...)")
+    b.instr(f"call i32 (ptr, ...) {printf}({', '.join([f'ptr {b.string(format)}', *args])})")
+
+
+@dialect.op("print.int", "print.uint")
+class PrintInteger(Effect):
+    def emit(self, b: Builder, call: App) -> None:
+        number = b.world.part(call.arg, 1)
+        ring, x = Ring(b, number.type), b.value(number)
+        if self.sub == "int":
+            _printf(b, b"%lld", "i64 " + resize(b, ring.signed(x), ring.width, 64, "sext"))
+        else:
+            _printf(b, b"%llu", "i64 " + resize(b, x, ring.width, 64))
+
+
+@dialect.op("print.float")
+class PrintFloat(Effect):
+    def emit(self, b: Builder, call: App) -> None:
+        x = b.typed(b.world.part(call.arg, 1))
+        _printf(b, b"%.15g", x if x.startswith("double") else "double " + b.instr(f"fpext {x} to double"))
+
+
+@dialect.op("print.str")
+class PrintString(Effect):
+    def emit(self, b: Builder, call: App) -> None:
+        string = b.world.part(call.arg, 1)
+        type, characters = b.type(string.type), b.world.parts(string)
+        codes = [character.value for character in characters if isinstance(character, Lit)]
+        if len(codes) == len(characters):
+            text = b.string(bytes(codes))
+        else:
+            text = b.alloca(type)
+            b.do(f"store {b.typed(string)}, ptr {text}")
+        _printf(b, b"%.*s", f"i32 {len(characters)}", f"ptr {text}")

@@ -1,0 +1,86 @@
+"""Sizes and alignments, as in C on a 64-bit target."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from thorin.dialects.base import Layout, TypeOp, meaning_of
+from thorin.ir.nodes import Arr, Def, Extract, Idx, Lit, Pi, Sigma, Top, Tuple, idx_size
+from thorin.ir.world import World
+
+
+def width(type: Def) -> int:
+    """The bits of an integer type. One whose size is known only at run time has 64."""
+    return max(((idx_size(type) or 1 << 64) - 1).bit_length(), 1)
+
+
+def layout(type: Def) -> Layout | None:
+    """None if the size is not a constant."""
+    if idx_size(type):
+        size = 1 << ((width(type) - 1) // 8).bit_length()
+        return Layout(size, size)
+    if isinstance(type, Pi):
+        return Layout(8, 8)
+    if isinstance(type, Arr):
+        element = None if type.bound else layout(type.body)
+        return Layout(element.size * type.size.value, element.align) if element and isinstance(type.size, Lit) else None
+    if isinstance(type, Sigma):
+        fields = [layout(field) for field in type.ops]
+        return struct_layout(field for field in fields if field)[0] if all(fields) and type.complete else None
+    meaning = meaning_of(type)
+    return meaning.layout(type) if isinstance(meaning, TypeOp) else None
+
+
+def struct_layout(fields: Iterable[Layout]) -> tuple[Layout, list[int]]:
+    """The layout of a struct, and the offset of each field."""
+    offsets, end, align = [], 0, 1
+    for field in fields:
+        offsets.append(end + -end % field.align)
+        end, align = offsets[-1] + field.size, max(align, field.align)
+    return Layout(end + -end % align, align), offsets
+
+
+def alignment(type: Def) -> int | None:
+    if isinstance(type, Arr):
+        return alignment(type.body)
+    choices = type.tuple if isinstance(type, Extract) and isinstance(type.tuple, Tuple) else None
+    if choices or isinstance(type, Sigma):
+        parts = [alignment(part) for part in (choices or type).ops]
+        return max([part for part in parts if part], default=1) if all(parts) else None
+    known = layout(type)
+    return known.align if known else None
+
+
+def size_node(world: World, type: Def, final: bool = False) -> Def | None:
+    """The size in bytes, which may depend on run-time values. If `final`, no index type will get a literal size."""
+    if known := layout(type):
+        return world.nat_lit(known.size % (1 << 64))
+    if isinstance(type, Idx):
+        return world.nat_lit(8) if final else None
+    if isinstance(type, Arr) and not type.bound and not isinstance(type.size, Top):
+        element = size_node(world, type.body, final)
+        return element and world.call("%core.nat.mul", world.tuple([type.size, element]))
+    if isinstance(type, Extract) and isinstance(type.tuple, Tuple):
+        sizes = [size_node(world, choice, final) for choice in type.tuple.ops]
+        return world.extract(world.tuple([size for size in sizes if size]), type.index) if all(sizes) else None
+    if isinstance(type, Sigma) and not type.bound and type.complete:
+        return offset_node(world, type.ops, len(type.ops), final)
+    return None
+
+
+def offset_node(world: World, fields: tuple[Def, ...], position: int, final: bool) -> Def | None:
+    """The offset of a field of a struct; past the last field, the size of the struct."""
+    aligns = [alignment(field) or (8 if final else 0) for field in fields]
+    sizes = [size_node(world, field, final) for field in fields[:position]]
+    if not all(aligns):
+        return None
+    offset = world.nat_lit(0)
+    for size, align in zip(sizes, [*aligns[1:], max(aligns)], strict=False):
+        if size is None:
+            return None
+        padded = world.call("%core.nat.add", world.tuple([offset, size]))
+        padded = world.call("%core.nat.add", world.tuple([padded, world.nat_lit(align - 1)]))
+        mask = world.index((1 << 64) - align, 1 << 64)
+        bits = world.tuple([mask, world.call("%core.bitcast", mask.type, padded)])
+        offset = world.call("%core.bitcast", world.nat, world.call("%core.bit2.and_", world.nat_lit(0), bits))
+    return offset

@@ -1,0 +1,195 @@
+"""`%mem`: memory, and the token that orders effects."""
+
+from __future__ import annotations
+
+from thorin.dialects.base import Builder, Dialect, Effect, Layout, Op, TypeOp
+from thorin.dialects.integers import resize
+from thorin.dialects.layout import alignment, layout, offset_node, size_node, width
+from thorin.ir.nodes import App, Axiom, Bot, Def, Lit, Pack, Tuple, is_lit, is_op
+from thorin.ir.world import World
+
+dialect = Dialect("mem")
+
+
+def is_token(type: Def) -> bool:
+    return isinstance(type, Axiom) and type.name == "%mem.M"
+
+
+def is_slot(node: Def) -> bool:
+    return isinstance(node, App) and node.axiom is not None and isinstance(node.axiom.meaning, Slot)
+
+
+def pointee(world: World, pointer_type: Def) -> Def:
+    return world.part(pointer_type.ops[1], 0)
+
+
+def _bytes(world: World, type: Def) -> Def:
+    size = size_node(world, type, final=True)
+    if size is None:
+        raise world.error(f"cannot make room for `{world.show(type)}`, which has no size")
+    return size
+
+
+def _cast(b: Builder, pointer: str, source: str, target: str) -> str:
+    return pointer if source == target else b.instr(f"addrspacecast {source} {pointer} to {target}")
+
+
+@dialect.op("M")
+class Token(TypeOp):
+    def layout(self, type: Def) -> Layout:
+        return Layout(0, 1)
+
+    def llvm_type(self, type: Def) -> str:
+        return "{}"
+
+
+@dialect.op("Ptr")
+class Pointer(TypeOp):
+    def layout(self, type: Def) -> Layout | None:
+        arg = type.ops[1]
+        return Layout(8, 8) if isinstance(arg, Tuple) and isinstance(arg.ops[1], Lit) else None
+
+    def llvm_type(self, type: Def) -> str:
+        space = type.ops[1].ops[1]
+        assert isinstance(space, Lit)
+        return f"ptr addrspace({space.value % (1 << 24)})" if space.value else "ptr"
+
+
+@dialect.op("load")
+class Load(Effect):
+    def emit(self, b: Builder, call: App) -> str:
+        return b.instr(f"load {b.type(b.world.fields(call.type)[1])}, {b.typed(b.world.part(call.arg, 1))}")
+
+
+@dialect.op("store")
+class Store(Effect):
+    def simplify(self, world: World, call: App) -> Def | None:
+        mem, _, value = world.parts(call.arg)
+        return mem if isinstance(value, Bot) else None
+
+    def emit(self, b: Builder, call: App) -> None:
+        _, pointer, value = b.world.parts(call.arg)
+        element, count = value, 1
+        while isinstance(element, Pack) and isinstance(element.size, Lit):
+            element, count = element.body, count * element.size.value
+        if count < 32:
+            b.do(f"store {b.typed(value)}, {b.typed(pointer)}")
+            return
+        # LLVM would take a large array apart, element by element.
+        type, address = b.type(element.type), b.type(pointer.type)
+        name = f"thorin.fill.{type}.{address}"
+        fill = b.declare(name, _FILL.format(name=name, type=type, address=address))
+        b.do(f"call void {fill}({b.typed(pointer)}, {b.typed(element)}, i64 {count})")
+
+
+_FILL = """\
+define internal void @"{name}"({address} %base, {type} %value, i64 %count) {{
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %cell = getelementptr {type}, {address} %base, i64 %i
+  store {type} %value, {address} %cell
+  %next = add nuw i64 %i, 1
+  %more = icmp ult i64 %next, %count
+  br i1 %more, label %loop, label %done
+done:
+  ret void
+}}"""
+
+
+@dialect.op("alloc")
+class Alloc(Effect):
+    def lower(self, world: World, call: App) -> Def:
+        where = call.ops[0].ops[1]
+        return world.call("%mem.malloc", where, world.tuple([call.arg, _bytes(world, world.part(where, 0))]))
+
+
+@dialect.op("malloc")
+class Malloc(Effect):
+    def emit(self, b: Builder, call: App) -> str:
+        pointer = b.call("ptr", "malloc", b.typed(b.world.part(call.arg, 1)), attributes=" noalias")
+        return _cast(b, pointer, "ptr", b.type(call.type.ops[1]))
+
+
+@dialect.op("free")
+class Free(Effect):
+    def emit(self, b: Builder, call: App) -> None:
+        pointer = b.world.part(call.arg, 1)
+        b.call("void", "free", "ptr " + _cast(b, b.value(pointer), b.type(pointer.type), "ptr"))
+
+
+@dialect.op("slot", "mslot")
+class Slot(Effect):
+    def lower(self, world: World, call: App) -> Def | None:
+        where = call.ops[0].ops[1]
+        if is_op(call, "%mem.mslot") or layout(world.part(where, 0)):
+            return None
+        mem, id = world.parts(call.arg)
+        return world.call("%mem.mslot", where, world.tuple([mem, _bytes(world, world.part(where, 0)), id]))
+
+    def size(self, world: World, call: App) -> Def:
+        known = layout(pointee(world, call.type.ops[1]))
+        return world.nat_lit(known.size) if known else world.part(call.arg, 1)
+
+    def emit(self, b: Builder, call: App) -> str:
+        type = pointee(b.world, call.type.ops[1])
+        if layout(type) and not b.outlives_iteration(call):
+            cell = b.alloca(b.type(type))
+        else:
+            cell = b.instr(f"alloca i8, {b.typed(self.size(b.world, call))}, align {alignment(type) or 8}")
+        return _cast(b, cell, "ptr", b.type(call.type.ops[1]))
+
+
+@dialect.op("lea")
+class Lea(Op):
+    cheap = True
+
+    def fold(self, world: World, call: App) -> Def | None:
+        pointer = world.part(call.arg, 0)
+        return pointer if is_lit(world.part(call.ops[0].ops[1], 0), 1) and pointer.type is call.type else None
+
+    def lower(self, world: World, call: App) -> Def | None:
+        """Count in bytes where the offset depends on a size that is known only at run time."""
+        count, types, space = world.parts(call.ops[0].ops[1])
+        pointer, index = world.parts(call.arg)
+        if isinstance(types, Pack) and not types.bound:
+            if layout(types.body):
+                return self._at(world, types.body, space, pointer, index) if count.marks else None
+            steps = world.tuple([world.call("%core.bitcast", world.nat, index), _bytes(world, types.body)])
+            offset: Def | None = world.call("%core.nat.mul", steps)
+        elif not isinstance(index, Lit):
+            raise world.error("the field of a struct must be selected by a literal")
+        elif all(layout(field) for field in world.parts(types)):
+            return None
+        else:
+            offset = offset_node(world, tuple(world.parts(types)), index.value, final=True)
+        if offset is None:
+            raise world.error("this field follows one that has no size")
+        top, byte = world.top(world.nat), world.idx(world.nat_lit(256))
+        base = world.call("%core.bitcast", world.call("%mem.Ptr", world.tuple([world.arr(top, byte), space])), pointer)
+        moved = self._at(world, byte, space, base, world.call("%core.bitcast", world.idx(top), offset))
+        return world.call("%core.bitcast", call.type, moved)
+
+    def _at(self, world: World, element: Def, space: Def, pointer: Def, index: Def) -> Def:
+        top = world.top(world.nat)
+        pointer = world.retype(world.call("%mem.Ptr", world.tuple([world.arr(top, element), space])), pointer)
+        return world.call(
+            "%mem.lea", world.tuple([top, world.pack(top, element), space]), world.tuple([pointer, index])
+        )
+
+    def emit(self, b: Builder, call: App) -> str:
+        types = b.world.part(call.ops[0].ops[1], 1)
+        pointer, index = b.world.parts(call.arg)
+        if isinstance(types, Pack):
+            step = resize(b, b.value(index), width(index.type), 64)
+            return b.instr(f"getelementptr inbounds {b.type(types.body)}, {b.typed(pointer)}, i64 {step}")
+        assert isinstance(index, Lit)
+        struct = b.type(pointee(b.world, pointer.type))
+        return b.instr(f"getelementptr inbounds {struct}, {b.typed(pointer)}, i32 0, i32 {index.value}")
+
+
+@dialect.op("remem")
+class Remem(Effect):
+    def emit(self, b: Builder, call: App) -> None:
+        return None

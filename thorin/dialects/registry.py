@@ -1,0 +1,38 @@
+"""Finds dialects by name. Built-in ones and plugins come through the same door."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from importlib import import_module
+
+from thorin.dialects.base import Dialect
+from thorin.ir.source import Source, ThorinError
+
+BUILT_IN = ("affine", "autodiff", "clos", "compile", "core", "demo", "direct", "ffi", "io", "math", "mem", "refly")
+
+
+class _Unsupported(Dialect):
+    """May be imported, but not used."""
+
+    def source(self) -> Source:
+        raise ThorinError(f"the `{self.name}` dialect is not supported")
+
+
+class Registry:
+    implicit = "compile"
+
+    def __init__(self, plugins: Iterable[Dialect] = ()) -> None:
+        self._dialects: dict[str, Dialect] = {name: _Unsupported(name) for name in ("matrix", "regex")}
+        self._dialects["opt"] = Dialect("opt", "// It only picks a pipeline, which has no meaning here.")
+        self._dialects |= {dialect.name: dialect for dialect in plugins}
+
+    def exists(self, name: str) -> bool:
+        return name in self._dialects or name in BUILT_IN
+
+    def get(self, name: str) -> Dialect:
+        if name not in self._dialects:
+            self._dialects[name] = import_module(f"thorin.dialects.{name}").dialect
+        return self._dialects[name]
+
+    def names(self) -> list[str]:
+        return sorted({*BUILT_IN, *self._dialects})

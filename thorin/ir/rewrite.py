@@ -1,0 +1,184 @@
+"""The one rewriter, and substitution, its first use."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from thorin.ir.nodes import (
+    HOLE,
+    App,
+    Arr,
+    Bot,
+    Coerce,
+    Def,
+    Extract,
+    Hole,
+    Idx,
+    Insert,
+    Lam,
+    Lit,
+    Pack,
+    Pi,
+    Sigma,
+    Top,
+    Tuple,
+    Var,
+)
+
+if TYPE_CHECKING:
+    from thorin.ir.world import World
+
+
+class Rewriter:
+    """Copies a graph, each node once. A subclass overrides `visit` for the nodes that it changes.
+
+    The bodies of continuations wait in a queue, so the depth of recursion does not follow the program's nesting.
+    """
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.done: dict[Def, Def] = {}
+        self.queue: list[tuple[Lam, Lam]] = []
+
+    def run(self) -> None:
+        """Rewrite the whole program."""
+        exports = {name: self.rewrite(lam) for name, lam in self.world.exports.items()}
+        self.drain()
+        self.world.set_exports(exports)
+
+    def rewrite(self, old: Def) -> Def:
+        """The new node for `old`. It inherits the name."""
+        new = self.done.get(old)
+        if new is None:
+            new = self.done[old] = self.visit(old)
+            if new.name is None and new.marks:
+                new.name = old.name
+        return new
+
+    def visit(self, old: Def) -> Def:
+        """Build `old` again from its rewritten operands."""
+        world, ops, kind = self.world, old.ops, old.__class__
+        if kind is App:
+            callee, arg = self.rewrite(ops[0]), self.rewrite(ops[1])
+            world.here = old.span
+            return world.app(callee, arg)
+        if kind is Tuple:
+            return world.tuple([self.rewrite(op) for op in ops])
+        if kind is Extract:
+            index = self.rewrite(ops[1])
+            # Only the chosen element is visited: nothing else ends a recursion that unfolds.
+            if ops[0].__class__ is Tuple and isinstance(index, Lit) and index.value < len(ops[0].ops):
+                return self.rewrite(ops[0].ops[index.value])
+            aggregate = self.rewrite(ops[0])
+            world.here = old.span
+            return world.extract(aggregate, index)
+        if isinstance(old, Lam):
+            return self.visit_lam(old)
+        if isinstance(old, Pi | Sigma):
+            return self._structure(old)
+        if isinstance(old, Arr | Pack):
+            size = self.rewrite(old.size)
+            var = self.rebind(old.bound[0], world.index_type(size)) if old.bound else None
+            return (world.arr if kind is Arr else world.pack)(size, self.rewrite(old.body), var)
+        return self._leaf(old, [self.rewrite(op) for op in ops]) if ops and kind is not Var else old
+
+    def visit_lam(self, old: Lam) -> Def:
+        type = self.rewrite(old.type)
+        assert isinstance(type, Pi)
+        if old.foreign:
+            return old if type is old.type else self.stub(old, type)
+        new = self.done[old] = self.stub(old, type)
+        self.done[old.var] = new.var
+        if old.unfolds:
+            # A call unfolds only a function that is finished to its full depth.
+            waiting, self.queue = self.queue, []
+            filter, body = self.rewrite(old.filter), self.rewrite(old.body)
+            self.drain()
+            self.queue = waiting
+            self.world.define(new, body, filter)
+        else:
+            self.queue.append((old, new))
+        return new
+
+    def fill(self, old: Lam, new: Lam) -> None:
+        """Give `new` its body. Called for each entry of the queue."""
+        self.world.define(new, self.rewrite(old.body))
+
+    def drain(self) -> None:
+        while self.queue:
+            self.fill(*self.queue.pop())
+
+    def stub(self, old: Lam, type: Pi) -> Lam:
+        """A lambda without a body, to stand for `old`."""
+        self.world.here = old.span
+        new = self.world.lam(type, old.name, foreign=old.foreign)
+        new.var.name = old.var.name
+        return new
+
+    def rebind(self, old: Var, type: Def) -> Var:
+        new = self.done[old] = self.world.var(type, old.name)
+        return new
+
+    def _structure(self, old: Pi | Sigma) -> Def:
+        world = self.world
+        nominal = None
+        if old.nominal:
+            nominal = self.done[old] = world.nominal(old.__class__, old.type, old.name)
+        ops, bound = [], []
+        for position, op in enumerate(old.ops):
+            ops.append(self.rewrite(op))
+            if position < len(old.bound):
+                bound.append(self.rebind(old.bound[position], ops[-1]))
+        if isinstance(old, Pi):
+            return world.pi(ops[0], ops[1], bound[0] if bound else None, old.implicit, nominal)
+        return world.sigma(ops, bound, old.fields, nominal)
+
+    def _leaf(self, old: Def, ops: list[Def]) -> Def:
+        world = self.world
+        world.here = old.span
+        match old:
+            case Lit(value):
+                return world.lit(ops[0], value)
+            case Idx():
+                return world.idx(ops[0])
+            case Top():
+                return world.top(ops[0])
+            case Bot():
+                return world.bot(ops[0])
+            case Insert():
+                return world.insert(ops[0], ops[1], ops[2])
+            case Coerce():
+                return world.coerce(ops[0], ops[1])
+        assert isinstance(old, Hole)
+        return ops[0]
+
+
+class Substitution(Rewriter):
+    """Replaces the variables of one binder, and returns untouched whatever they cannot reach.
+
+    Every variable younger than those is bound further in, by something that is being copied. So one look at the head
+    of a node's free variables decides.
+    """
+
+    def __init__(self, world: World, values: dict[Var, Def]) -> None:
+        super().__init__(world)
+        self.done.update(values.items())
+        self.oldest = min([var.gid for var in values])
+
+    def rewrite(self, old: Def) -> Def:
+        if (old.free or self.world.free.of(old)).age < self.oldest:
+            return old
+        return Rewriter.rewrite(self, old)
+
+    def stub(self, old: Lam, type: Pi) -> Lam:
+        self.oldest = min(self.oldest, old.var.gid)  # a graph built by hand may have made an inner lambda first
+        return super().stub(old, type)
+
+
+class Resolution(Rewriter):
+    """Replaces solved holes, outside of lambdas."""
+
+    def rewrite(self, old: Def) -> Def:
+        if not old.marks & HOLE or isinstance(old, Lam):
+            return old
+        return Rewriter.rewrite(self, old)

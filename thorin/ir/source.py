@@ -1,0 +1,71 @@
+"""Source positions, and the errors that carry them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Source:
+    """The text of one file. `builtin` marks the compiler's own files, which no diagnostic should point into."""
+
+    def __init__(self, name: str, text: str, builtin: bool = False) -> None:
+        self.name = name
+        self.text = text
+        self.builtin = builtin
+
+
+class Span(NamedTuple):
+    """A range of characters in a source file. Lines and columns count from 1."""
+
+    source: Source
+    start: int
+    end: int
+
+    @property
+    def file(self) -> str:
+        return self.source.name
+
+    @property
+    def line(self) -> int:
+        return self.source.text.count("\n", 0, self.start) + 1
+
+    @property
+    def column(self) -> int:
+        return self.start - self.source.text.rfind("\n", 0, self.start)
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+class Note(NamedTuple):
+    message: str
+    span: Span | None = None
+
+
+class ThorinError(Exception):
+    """A fault in the user's program or input."""
+
+    def __init__(self, message: str, span: Span | None = None, *notes: Note) -> None:
+        super().__init__(message)
+        self.message = message
+        self.span = span
+        self.notes = list(notes)
+
+    def __str__(self) -> str:
+        return f"{self.span}: {self.message}" if self.span else self.message
+
+
+class LimitError(ThorinError):
+    """The program is past one of the `Limits`."""
+
+    def __init__(self, message: str, limit: str, value: int, span: Span | None = None) -> None:
+        super().__init__(message, span, Note(f"the limit is {value}; raise it with --max-{limit}"))
+
+
+class Limits(NamedTuple):
+    """Bounds that turn a compilation without end into a diagnostic."""
+
+    file_size: int = 64 << 20  # bytes in one source file
+    nesting: int = 250_000  # expressions within expressions
+    unfolding: int = 200_000  # nodes built while one call unfolds recursively
+    specialization: int = 200  # copies of a polymorphic function, each made for the one before

@@ -1,0 +1,1 @@
+"""The pass manager, the pipeline, and one file or folder for each pass."""

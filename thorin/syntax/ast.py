@@ -1,0 +1,157 @@
+"""The syntax tree, with most sugar already removed. Positions are offsets into the file."""
+
+from __future__ import annotations
+
+from collections import deque
+
+from attrs import define
+
+from thorin.syntax.lexer import Token
+
+
+@define(eq=False, repr=False)
+class Node:
+    start: int
+    end: int
+
+
+# Patterns
+
+
+@define(eq=False, repr=False)
+class Pattern(Node):
+    """Binds a whole value to `name`, and its elements to `parts`. One in square brackets is also a sigma type."""
+
+    name: str | None
+    type: Node | None = None
+    parts: list[Pattern] | None = None
+    rebinds: bool = False  # written with a backtick
+
+    def names(self) -> list[str | None]:
+        return [self.name, *[name for part in self.parts or () for name in part.names()]]
+
+
+@define(eq=False, repr=False)
+class Domain(Node):
+    pattern: Pattern
+    filter: Node | None = None
+    implicit: bool = False
+
+
+# Expressions
+
+
+@define(eq=False, repr=False)
+class Name(Node):
+    text: str
+
+
+@define(eq=False, repr=False)
+class Literal(Node):
+    token: Token
+    type: Node | None
+
+
+@define(eq=False, repr=False)
+class Tuple(Node):
+    parts: list[Node]
+
+
+@define(eq=False, repr=False)
+class Apply(Node):
+    callee: Node
+    arg: Node
+    explicit: bool
+
+
+@define(eq=False, repr=False)
+class Select(Node):
+    tuple: Node
+    index: Node
+
+
+@define(eq=False, repr=False)
+class Form(Node):
+    """A keyword or bracket with plain operands: `{e}`, `.ins (…)` or `.Type l`."""
+
+    kind: str
+    operands: list[Node]
+
+
+@define(eq=False, repr=False)
+class Sequence(Node):
+    is_type: bool
+    index: Pattern | None
+    size: Node
+    body: Node
+
+
+@define(eq=False, repr=False)
+class Pi(Node):
+    """A function type. Without a codomain it is a continuation; if it `returns`, it takes a return continuation."""
+
+    domains: list[Domain]
+    codomain: Node | None
+    returns: bool = False
+    arrow: bool = False  # written `A → B`
+
+
+@define(eq=False, repr=False)
+class Lambda(Node):
+    keyword: str  # `.lam`, `.con` or `.fun`, whichever spelling was used
+    domains: list[Domain]
+    codomain: Node | None
+    body: Node | None  # None for a C function
+    name: Token | None = None
+    exported: bool = False
+    hinted: bool = False  # its filters are only hints, as in the 2022 edition
+
+
+@define(eq=False, repr=False)
+class Ret(Node):
+    pattern: Pattern
+    callee: Node
+    arg: Node
+    body: Node
+
+
+@define(eq=False, repr=False)
+class Block(Node):
+    decls: deque[Node]
+    result: Node
+
+
+# Declarations
+
+
+@define(eq=False, repr=False)
+class Let(Node):
+    pattern: Pattern
+    value: Node
+
+
+@define(eq=False, repr=False)
+class Axiom(Node):
+    name: Token
+    subtags: list[list[Token]] | None
+    type: Node
+
+
+@define(eq=False, repr=False)
+class Rec(Node):
+    name: Token
+    sort: Node | None
+    body: Node
+
+
+@define(eq=False, repr=False)
+class Group(Node):
+    """Declarations that see each other."""
+
+    members: list[Rec | Lambda]
+
+
+@define(eq=False, repr=False)
+class Module(Node):
+    imports: list[Token]
+    decls: list[Node]

@@ -1,0 +1,198 @@
+"""Reads a file, its imports and the dialects that it uses into a `World`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from difflib import get_close_matches
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from thorin.ir.nodes import Def, Hole, Meaning
+from thorin.ir.rewrite import Rewriter
+from thorin.ir.source import Note, Source, Span, ThorinError
+from thorin.ir.walk import nodes
+from thorin.ir.world import World
+from thorin.syntax import files, literals
+from thorin.syntax.declarations import Declarations
+from thorin.syntax.editions import NATIVE, Edition, candidates
+from thorin.syntax.lexer import Token, tokenize
+from thorin.syntax.parser import parse
+from thorin.syntax.scopes import Scopes
+
+
+class DialectSource(Protocol):
+    def source(self) -> Source:
+        """Its declarations. Raises `ThorinError` if it can be imported but not used."""
+
+    def meaning(self, axiom: str) -> Meaning | None: ...
+
+
+class Loader(Protocol):
+    """Finds dialects. The one named `implicit` is searched for every name that is otherwise unknown."""
+
+    implicit: str
+
+    def exists(self, name: str) -> bool: ...
+
+    def get(self, name: str) -> DialectSource: ...
+
+    def names(self) -> list[str]: ...
+
+
+class Reader:
+    """Fills one `World`. A dialect loads when one of its names is first used, imported or not."""
+
+    def __init__(self, world: World, loader: Loader, search_path: Sequence[Path] = ()) -> None:
+        self.world = world
+        self.loader = loader
+        self.search_path = search_path
+        self.imported: dict[Path, bool] = {}  # False while the file is still being read
+        self.constants = literals.constants(world)
+        self.scopes = Scopes()
+        self._dialects: set[str] = set()
+        self._respelled: dict[str, Def] = {}
+        self._left_holes = False
+        world.load_annex = self._annex
+
+    def read(self, source: Source, path: Path | None = None, edition: Edition | None = None) -> None:
+        """Read a whole program."""
+        if path:
+            self.imported[path.resolve()] = False
+        self._file(source, path, edition)
+        if self._left_holes:
+            _FillHoles(self.world).run()
+        for name, lam in self.world.exports.items():
+            if free := self.world.free.of(lam).to_list():
+                binder = free[0].lam
+                note = Note("it uses a parameter of this function", binder.span if binder else None)
+                raise ThorinError(f"`{name}` is exported, so it cannot have free variables", lam.span, note)
+
+    def expression(self, text: str) -> Def:
+        """An expression in the native syntax, which sees only the dialects."""
+        source, scopes = Source("<built-in>", f".let it = {text};", builtin=True), Scopes()
+        here = self.world.here
+        self._elaborate(source, tokenize(source), None, NATIVE, scopes)
+        self.world.here = here
+        value = scopes.visible["it"].value
+        value.name = None if value.name == "it" else value.name
+        return value
+
+    # Files
+
+    def _file(self, source: Source, path: Path | None, edition: Edition | None) -> None:
+        tokens = tokenize(source)
+        first, *others = [edition] if edition else candidates(tokens)
+        if not others:
+            return self._elaborate(source, tokens, path, first, self.scopes)
+        saved = self._save()
+        try:
+            self._elaborate(source, tokens, path, first, self.scopes)
+        except ThorinError as error:
+            saved()
+            try:
+                self._elaborate(source, tokens, path, others[0], self.scopes)
+            except ThorinError:
+                raise error from None
+        return None
+
+    def _save(self) -> Callable[[], None]:
+        """A way back to this point, for a file that may have to be read again in another edition."""
+        world = self.world
+        scopes, imported = self.scopes.copy(), dict(self.imported)
+        exports, declared, warnings = dict(world.exports), list(world.declared), list(world.warnings)
+
+        def restore() -> None:
+            self.scopes.assign(scopes)
+            self.imported = imported
+            world.exports, world.declared, world.warnings = exports, declared, warnings
+
+        return restore
+
+    def _elaborate(self, source: Source, tokens: list[Token], path: Path | None, edition: Edition, scopes: Scopes,
+                   meaning: Callable[[str], Meaning | None] = lambda _: None) -> None:  # fmt: skip
+        module = parse(source, edition.retag(source, tokens))
+        for name in module.imports:
+            if name.text not in edition.ignored_imports and not self.loader.exists(name.text):
+                self._import(name.text, path, Span(source, name.start, name.end))
+        library = partial(self._lookup, edition)
+        elaborator = Declarations(self.world, source, scopes, library, self.constants, meaning)
+        for decl in module.decls:
+            elaborator.decl(decl)
+        self._left_holes |= elaborator.left_holes
+
+    def _import(self, name: str, importer: Path | None, span: Span) -> None:
+        file = name if Path(name).suffix else f"{name}.thorin"
+        folders = [importer.parent if importer else Path(), *self.search_path]
+        path = next((folder / file for folder in folders if files.exists(folder / file)), None)
+        if path is None:
+            hints = [Note(f"did you mean `{match}`?") for match in get_close_matches(name, self.loader.names(), 1)]
+            searched = Note(f"looked for {file} in {', '.join(map(str, folders))}; add folders with -I")
+            raise ThorinError(f"no dialect or file is named `{name}`", span, *hints, searched)
+        key = path.resolve()
+        if key not in self.imported:
+            self.imported[key] = False
+            self._file(files.load(path, self.world.limits, span), path, None)
+            self.imported[key] = True
+        elif not self.imported[key]:
+            raise ThorinError(f"importing `{name}` closes a cycle", span)
+
+    # Dialects
+
+    def _lookup(self, edition: Edition, name: str) -> Def | None:
+        spelling = edition.respell(name) if name.startswith("%") else None
+        if spelling is None:
+            return self._native(name)
+        if spelling not in self._respelled:
+            here = self.world.here
+            try:
+                self._respelled[spelling] = self.expression(spelling)
+            except ThorinError:  # an unknown subtag
+                self.world.here = here
+                return None
+        return self._respelled[spelling]
+
+    def _native(self, name: str) -> Def | None:
+        for dialect in name[1:].partition(".")[0] if name.startswith("%") else "", self.loader.implicit:
+            if name not in self.world.annexes:
+                self._load(dialect)
+        return self.world.annexes.get(name)
+
+    def _annex(self, name: str) -> Def:
+        found = self._native(name)
+        if found is None:
+            raise self.world.error(f"unknown name `{name}`")
+        return found
+
+    def _load(self, name: str) -> None:
+        if name in self._dialects or not self.loader.exists(name):
+            return
+        dialect, here, scopes = self.loader.get(name), self.world.here, Scopes()
+        try:
+            source = dialect.source()
+        except ThorinError as error:
+            error.span = error.span or here
+            raise
+        self._dialects.add(name)
+        self._elaborate(source, tokenize(source), None, NATIVE, scopes, dialect.meaning)
+        for text, binding in scopes.visible.items():
+            if text.startswith("%") or name == self.loader.implicit:
+                self.world.annexes[text] = binding.value
+        self.world.here = here
+
+
+class _FillHoles(Rewriter):
+    """Builds the program again with the solutions in place of its holes, so that everything is normalized."""
+
+    def run(self) -> None:
+        world = self.world
+        # A hole in dead code is no error, but such a function cannot be kept.
+        unsolved = any(isinstance(node, Hole) and not node.ops for node in nodes(world.declared))
+        declared = [] if unsolved else [self.rewrite(lam) for lam in world.declared]
+        super().run()
+        world.declared = declared
+
+    def visit(self, old: Def) -> Def:
+        if isinstance(old, Hole) and not old.ops:
+            raise ThorinError("cannot infer this type or implicit argument; write it out", old.span)
+        return super().visit(old)
