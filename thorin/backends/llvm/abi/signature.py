@@ -1,0 +1,159 @@
+"""Calls across the C boundary, in both directions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from thorin.backends.llvm.abi import memory
+from thorin.backends.llvm.abi.classify import CONVENTIONS, LARGEST, Address, Convention, Pieces, Shape
+from thorin.backends.llvm.targets import Target
+from thorin.backends.llvm.types import Types
+from thorin.dialects.base import Builder
+from thorin.dialects.layout import layout
+from thorin.ir.nodes import Arr, Def, Pi, Sigma
+from thorin.ir.world import World
+
+MAX_PARAMETERS = 127  # what every C compiler must accept
+
+
+class Scalar:
+    """A parameter or a result that is one LLVM value in C too."""
+
+    def __init__(self, types: Types, type: Def) -> None:
+        self.type = type
+        self.c_types = [memory.whole_bytes(type) if memory.has_spare_bits(type) else types.of(type)]
+        self.extension = "zeroext" if self.c_types[0] in ("i8", "i16") else ""
+        self.attributes = ""
+
+    def send(self, b: Builder, values: list[str]) -> list[str]:
+        return [memory.widen(b, self.type, values[0])]
+
+    def receive(self, b: Builder, c_values: list[str]) -> list[str]:
+        return [memory.narrow(b, self.type, c_values[0])]
+
+
+class Struct:
+    """Values that travel as one C struct. They take a detour through memory, which LLVM's optimizer removes."""
+
+    def __init__(self, types: Types, fields: list[Def], place: Callable[[Shape], Pieces | Address]) -> None:
+        size, self.fields = memory.placed(fields)
+        small = self.fields if size <= LARGEST else []
+        scalars = [scalar for offset, field in small for scalar in memory.scalars(field, offset)]
+        shape = Shape(size, [(offset, types.of(scalar)) for offset, scalar in scalars])
+        where = place(shape) if size else Pieces([])
+        self.room = f"[{shape.words} x i64]"
+        self.by_address = isinstance(where, Address)
+        self.c_types, self.attributes = (["ptr"], where.attributes) if isinstance(where, Address) else (where.types, "")
+        self.extension = ""
+
+    def send(self, b: Builder, values: list[str]) -> list[str]:
+        if not self.c_types:
+            return []
+        room = b.alloca(self.room)
+        self.store(b, values, room)
+        if self.by_address:
+            return [room]
+        return [b.instr(f"load {type}, ptr {memory.at(b, room, 8 * i)}") for i, type in enumerate(self.c_types)]
+
+    def receive(self, b: Builder, c_values: list[str]) -> list[str]:
+        if not self.c_types:
+            return ["zeroinitializer"] * len(self.fields)
+        if self.by_address:
+            room = c_values[0]
+        else:
+            room = b.alloca(self.room)
+            for i, (type, value) in enumerate(zip(self.c_types, c_values, strict=True)):
+                b.do(f"store {type} {value}, ptr {memory.at(b, room, 8 * i)}")
+        return [memory.load(b, field, memory.at(b, room, offset)) for offset, field in self.fields]
+
+    def store(self, b: Builder, values: list[str], pointer: str) -> None:
+        for (offset, field), value in zip(self.fields, values, strict=True):
+            # An undefined member must not spoil the others that share its register.
+            memory.store(b, field, b.instr(f"freeze {b.type(field)} {value}"), memory.at(b, pointer, offset))
+
+
+class CSignature:
+    """The C function for the domain `[M, params..., .Cn [M, results...]]`.
+
+    Values are LLVM text without their types, one for each parameter or result.
+    """
+
+    def __init__(self, world: World, target: Target, types: Types, dom: Def) -> None:
+        params = list(world.fields(dom))[1:]
+        last = params[-1] if params else None
+        results = list(world.fields(last.dom))[1:] if isinstance(last, Pi) else []
+        params = params[:-1] if isinstance(last, Pi) else params
+        if len(params) > MAX_PARAMETERS:
+            raise world.error(f"a C function can have {MAX_PARAMETERS} parameters, but this one has {len(params)}")
+        for type in params + results:
+            types.of(type)  # reports a type that cannot exist at run time
+            if _is_struct(type) and not layout(type):
+                raise world.error(f"`{world.show(type)}` cannot be passed by value, since its size is not a constant")
+
+        convention = CONVENTIONS[target.arch]()
+        is_scalar = len(results) == 1 and not _is_struct(results[0])
+        self._result = Scalar(types, results[0]) if is_scalar else Struct(types, results, convention.result)
+        self._params = [_parameter(types, param, convention) for param in params]
+        # A large result is written through a pointer, which comes before the parameters.
+        self._hidden = self._result if isinstance(self._result, Struct) and self._result.by_address else None
+        self._returned = [] if self._hidden else self._result.c_types
+
+    def declaration(self, symbol: str) -> str:
+        return f"declare {self._result_type()} {symbol}({', '.join(self._parameter_types(sending=True))})"
+
+    def call(self, b: Builder, callee: str, args: list[str]) -> list[str]:
+        """Call a C function, and return its results."""
+        room = [b.alloca(self._hidden.room)] if self._hidden else []
+        sent = [value for param, arg in zip(self._params, args, strict=True) for value in param.send(b, [arg])]
+        call = f"call {self._result_type()} {callee}({_typed(self._parameter_types(sending=True), room + sent)})"
+        if not self._returned:
+            b.do(call)
+            return self._result.receive(b, room)
+        whole = b.instr(call)
+        if len(self._returned) == 1:
+            return self._result.receive(b, [whole])
+        return self._result.receive(b, [b.instr(f"extractvalue {self._result_type()} {whole}, {i}") for i in (0, 1)])
+
+    def entry(self, b: Builder, symbol: str, invoke: Callable[[list[str]], list[str]]) -> str:
+        """Append the body of a function that C can call, around `invoke`. Returns its header, without `define`."""
+        types = self._parameter_types(sending=False)
+        names = [f"%c.{i}" for i in range(len(types))]
+        arrived = iter(names[1:] if self._hidden else names)
+        results = invoke([param.receive(b, [next(arrived) for _ in param.c_types])[0] for param in self._params])
+        if self._hidden:
+            self._hidden.store(b, results, names[0])
+        if self._returned:
+            whole = memory.aggregate(b, self._result_type(), self._returned, self._result.send(b, results))
+            b.do(f"ret {self._result_type()} {whole}")
+        else:
+            b.do("ret void")
+        return _words(self._result.extension, self._result_type(), f"{symbol}({_typed(types, names)})")
+
+    def _result_type(self) -> str:
+        if len(self._returned) > 1:
+            return f"{{ {', '.join(self._returned)} }}"
+        return self._returned[0] if self._returned else "void"
+
+    def _parameter_types(self, sending: bool) -> list[str]:
+        """We extend the narrow integers that we send, and do not count on C to do the same."""
+        params = [self._hidden, *self._params] if self._hidden else self._params
+        return [_words(type, p.attributes, p.extension if sending else "") for p in params for type in p.c_types]
+
+
+def _parameter(types: Types, type: Def, convention: Convention) -> Scalar | Struct:
+    if _is_struct(type):
+        return Struct(types, [type], convention.struct)
+    convention.scalar(types.of(type))
+    return Scalar(types, type)
+
+
+def _is_struct(type: Def) -> bool:
+    return isinstance(type, Sigma | Arr)
+
+
+def _typed(types: list[str], values: list[str]) -> str:
+    return ", ".join(f"{type} {value}" for type, value in zip(types, values, strict=True))
+
+
+def _words(*words: str) -> str:
+    return " ".join(word for word in words if word)
