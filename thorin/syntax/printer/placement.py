@@ -1,0 +1,80 @@
+"""Where declarations go: each into the scope of its innermost variable, after those that it needs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from operator import attrgetter
+
+from thorin.ir.nodes import Binder, Def, Lam
+from thorin.ir.walk import components, reachable
+from thorin.syntax.printer.forms import Form, Level
+from thorin.syntax.printer.text import Declare, Mark, Symbol, Text, joined
+
+
+class Item(Symbol):
+    """A node that may get a declaration. Whether it does is known only when all its uses have been seen."""
+
+    def __init__(self, node: Def, wish: str | None, stem: str, exact: bool = False) -> None:
+        super().__init__(wish, stem, exact)
+        self.node = node
+        self.form = Form(Level.PRIMARY, "")  # the value of a `.let`, or else the whole declaration
+        self.needs: list[Item] = []  # of the same scope
+        self.weight = 1  # what it adds to an expression
+        self.wanted = True  # it is declared even if it is used only once
+        self.inline = False
+        self.whole: Item | None = None  # the value whose pattern binds it
+        self.parts: dict[int, Item] = {}
+
+    @property
+    def is_let(self) -> bool:
+        return bool(self.node.ops) and not (isinstance(self.node, Binder) and self.node.nominal)
+
+    def at(self, level: Level) -> Text:
+        self.uses += 1
+        return lambda: self.form.at(level) if (self.whole or self).inline else self
+
+
+class Scope:
+    def __init__(self, tidy: bool = False) -> None:
+        self.tidy = tidy  # within a type or a header, where only what is large and shared gets a name
+        self.items: dict[Def, Item] = {}
+        self.needs: list[Item] = []  # what the text under way refers to
+
+    def close(self, roots: Sequence[Item] = ()) -> list[list[Item]]:
+        """The declarations for the text so far, as recursive groups. They are out of sight afterwards.
+
+        The functions among `roots` keep their order wherever they can.
+        """
+        needed, self.needs, self.items = self.needs, [], {}
+        if not needed:
+            return []
+        rank = {item: position for position, item in enumerate(reachable(needed, attrgetter("needs")))}
+        groups = [sorted(group, key=rank.__getitem__) for group in components(needed, attrgetter("needs"))]
+        if roots:  # Read again, every function at the top is a root. So order the rest as if it were one already.
+            self.needs = [item for group in groups for item in group if isinstance(item.node, Lam)]
+            return self.close()
+        for group in groups:
+            for item in group:
+                # A `.let` cannot be part of a cycle.
+                item.inline = item.is_let and (len(group) > 1 or not (item.wanted or item.parts or item.uses > 1))
+        return [sorted(kept, key=_reading_order) for group in groups if (kept := [i for i in group if not i.inline])]
+
+
+def declaration(group: list[Item], arity: int | None) -> Text:
+    """`arity` is that of the value of a `.let`."""
+    first = group[0]
+    if not first.is_let:
+        keyword = ".rec " if isinstance(first.node, Binder) and not isinstance(first.node, Lam) else ""
+        members = joined([item.form.text for item in group], [Mark.NEWLINE, ".and "])
+        return [[Declare(item) for item in group], keyword, members, ";"]
+    names = [first] if first.uses or first.wish or not first.parts else []
+    pattern: list[Text] = [*names]
+    if first.parts and arity:
+        names += [first.parts[position] for position in sorted(first.parts)]
+        pattern.append(["(", joined([first.parts.get(position, "_") for position in range(arity)]), ")"])
+    return [".let ", joined(pattern, "::"), " = ", first.form.text, ";", [Declare(name) for name in names]]
+
+
+def _reading_order(item: Item) -> tuple[bool, bool]:
+    """Headers need the types. A function that unfolds comes last, so that the calls of it stay calls."""
+    return isinstance(item.node, Lam), isinstance(item.node, Lam) and item.node.unfolds
