@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from thorin.dialects.base import Dialect
 from thorin.dialects.registry import Registry
@@ -18,6 +19,9 @@ from thorin.syntax import files
 from thorin.syntax.editions import EDITIONS
 from thorin.syntax.printer import print_program, show
 from thorin.syntax.reader import Reader
+
+if TYPE_CHECKING:
+    from thorin.api.jit import Exports
 
 PathLike = str | os.PathLike[str]
 
@@ -69,6 +73,12 @@ class Module:
             pipeline.run(Manager(self.world, pipeline.PASSES, verify, observers), level)
             with step("emit", self.world, observers):
                 return emit(self.world, machine)
+
+    def jit(self, level: int = 2, *, link: Iterable[PathLike] = ()) -> Exports:
+        """Compile for this machine, with C sources, objects and libraries to `link`. The exports become callables."""
+        from thorin.api.jit import jit
+
+        return jit(self, level, link)
 
     def _read(self, source: Source, path: Path | None, edition: str | None, observers: Sequence[Observer] = ()) -> None:
         if edition is not None and edition not in EDITIONS:

@@ -14,7 +14,7 @@ from thorin.cli.report import report
 from thorin.ir.source import ThorinError
 
 # Each is a module of this package, with a docstring, `configure(parser)` and `run(args)`.
-COMMANDS = ("compile", "check", "opt")
+COMMANDS = ("run", "compile", "check", "opt")
 
 BAD_INPUT, INTERNAL_ERROR = 1, 70
 

@@ -2,9 +2,23 @@
 
 from __future__ import annotations
 
-from thorin.dialects.base import Builder, Layout
+from typing import Protocol
+
+from thorin.dialects.base import Layout
 from thorin.dialects.layout import layout, struct_layout, width
 from thorin.ir.nodes import Arr, Def, Idx, Lit, Sigma
+
+
+class Block(Protocol):
+    """The part of a `Builder` that a C call needs."""
+
+    def type(self, type: Def) -> str: ...
+
+    def instr(self, text: str) -> str: ...
+
+    def do(self, text: str) -> None: ...
+
+    def alloca(self, type: str) -> str: ...
 
 
 def size_of(type: Def) -> int:
@@ -37,7 +51,7 @@ def has_spare_bits(type: Def) -> bool:
     if isinstance(type, Arr):
         return has_spare_bits(type.body)
     if isinstance(type, Sigma):
-        return any([has_spare_bits(field) for field in type.ops])
+        return any(has_spare_bits(field) for field in type.ops)
     return isinstance(type, Idx) and width(type) < 8 * size_of(type)
 
 
@@ -45,21 +59,21 @@ def whole_bytes(type: Def) -> str:
     return f"i{8 * size_of(type)}"
 
 
-def widen(b: Builder, type: Def, value: str) -> str:
+def widen(b: Block, type: Def, value: str) -> str:
     """A scalar on its way to C."""
     return b.instr(f"zext {b.type(type)} {value} to {whole_bytes(type)}") if has_spare_bits(type) else value
 
 
-def narrow(b: Builder, type: Def, value: str) -> str:
+def narrow(b: Block, type: Def, value: str) -> str:
     """A scalar that comes from C."""
     return b.instr(f"trunc {whole_bytes(type)} {value} to {b.type(type)}") if has_spare_bits(type) else value
 
 
-def at(b: Builder, pointer: str, offset: int) -> str:
+def at(b: Block, pointer: str, offset: int) -> str:
     return b.instr(f"getelementptr inbounds i8, ptr {pointer}, i64 {offset}") if offset else pointer
 
 
-def store(b: Builder, type: Def, value: str, pointer: str) -> None:
+def store(b: Block, type: Def, value: str, pointer: str) -> None:
     if not has_spare_bits(type):
         b.do(f"store {b.type(type)} {value}, ptr {pointer}")
     elif (parts := members(type)) is None:
@@ -70,7 +84,7 @@ def store(b: Builder, type: Def, value: str, pointer: str) -> None:
             store(b, part, member, at(b, pointer, offset))
 
 
-def load(b: Builder, type: Def, pointer: str) -> str:
+def load(b: Block, type: Def, pointer: str) -> str:
     if not has_spare_bits(type):
         return b.instr(f"load {b.type(type)}, ptr {pointer}")
     if (parts := members(type)) is None:
@@ -79,7 +93,7 @@ def load(b: Builder, type: Def, pointer: str) -> str:
     return aggregate(b, b.type(type), [b.type(part) for _, part in parts], values)
 
 
-def aggregate(b: Builder, type: str, types: list[str], values: list[str]) -> str:
+def aggregate(b: Block, type: str, types: list[str], values: list[str]) -> str:
     """The value of `type` that has these members. A single member stands for itself."""
     if len(values) == 1:
         return values[0]

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from thorin.backends.llvm.abi import memory
 from thorin.backends.llvm.abi.classify import CONVENTIONS, LARGEST, Address, Convention, Pieces, Shape
+from thorin.backends.llvm.abi.memory import Block
 from thorin.backends.llvm.targets import Target
 from thorin.backends.llvm.types import Types
-from thorin.dialects.base import Builder
 from thorin.dialects.layout import layout
 from thorin.ir.nodes import Arr, Def, Pi, Sigma
 from thorin.ir.world import World
@@ -25,10 +25,10 @@ class Scalar:
         self.extension = "zeroext" if self.c_types[0] in ("i8", "i16") else ""
         self.attributes = ""
 
-    def send(self, b: Builder, values: list[str]) -> list[str]:
+    def send(self, b: Block, values: list[str]) -> list[str]:
         return [memory.widen(b, self.type, values[0])]
 
-    def receive(self, b: Builder, c_values: list[str]) -> list[str]:
+    def receive(self, b: Block, c_values: list[str]) -> list[str]:
         return [memory.narrow(b, self.type, c_values[0])]
 
 
@@ -46,16 +46,18 @@ class Struct:
         self.c_types, self.attributes = (["ptr"], where.attributes) if isinstance(where, Address) else (where.types, "")
         self.extension = ""
 
-    def send(self, b: Builder, values: list[str]) -> list[str]:
+    def send(self, b: Block, values: list[str]) -> list[str]:
         if not self.c_types:
             return []
         room = b.alloca(self.room)
+        if not self.by_address:  # C may take a lone narrow member for a scalar, and expect it extended
+            b.do(f"store {self.room} zeroinitializer, ptr {room}")
         self.store(b, values, room)
         if self.by_address:
             return [room]
         return [b.instr(f"load {type}, ptr {memory.at(b, room, 8 * i)}") for i, type in enumerate(self.c_types)]
 
-    def receive(self, b: Builder, c_values: list[str]) -> list[str]:
+    def receive(self, b: Block, c_values: list[str]) -> list[str]:
         if not self.c_types:
             return ["zeroinitializer"] * len(self.fields)
         if self.by_address:
@@ -66,7 +68,7 @@ class Struct:
                 b.do(f"store {type} {value}, ptr {memory.at(b, room, 8 * i)}")
         return [memory.load(b, field, memory.at(b, room, offset)) for offset, field in self.fields]
 
-    def store(self, b: Builder, values: list[str], pointer: str) -> None:
+    def store(self, b: Block, values: list[str], pointer: str) -> None:
         for (offset, field), value in zip(self.fields, values, strict=True):
             # An undefined member must not spoil the others that share its register.
             memory.store(b, field, b.instr(f"freeze {b.type(field)} {value}"), memory.at(b, pointer, offset))
@@ -101,7 +103,7 @@ class CSignature:
     def declaration(self, symbol: str) -> str:
         return f"declare {self._result_type()} {symbol}({', '.join(self._parameter_types(sending=True))})"
 
-    def call(self, b: Builder, callee: str, args: list[str]) -> list[str]:
+    def call(self, b: Block, callee: str, args: list[str]) -> list[str]:
         """Call a C function, and return its results."""
         room = [b.alloca(self._hidden.room)] if self._hidden else []
         sent = [value for param, arg in zip(self._params, args, strict=True) for value in param.send(b, [arg])]
@@ -114,7 +116,7 @@ class CSignature:
             return self._result.receive(b, [whole])
         return self._result.receive(b, [b.instr(f"extractvalue {self._result_type()} {whole}, {i}") for i in (0, 1)])
 
-    def entry(self, b: Builder, symbol: str, invoke: Callable[[list[str]], list[str]]) -> str:
+    def entry(self, b: Block, symbol: str, invoke: Callable[[list[str]], list[str]]) -> str:
         """Append the body of a function that C can call, around `invoke`. Returns its header, without `define`."""
         types = self._parameter_types(sending=False)
         names = [f"%c.{i}" for i in range(len(types))]
@@ -128,6 +130,10 @@ class CSignature:
         else:
             b.do("ret void")
         return _words(self._result.extension, self._result_type(), f"{symbol}({_typed(types, names)})")
+
+    def position(self, index: int) -> int:
+        """Where a parameter starts among those of the LLVM function."""
+        return bool(self._hidden) + sum(len(param.c_types) for param in self._params[:index])
 
     def _result_type(self) -> str:
         if len(self._returned) > 1:

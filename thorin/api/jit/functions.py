@@ -1,0 +1,210 @@
+"""Compiled functions as Python callables, and Python callables as C function pointers."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from thorin.api.jit.buffers import address_of
+from thorin.api.jit.values import Converter, room
+from thorin.backends.c.exports import signatures
+from thorin.backends.c.types import Function, Type, is_empty, layout
+from thorin.backends.llvm.targets import find_target
+from thorin.backends.native.build import Build
+from thorin.backends.native.codegen import Code
+from thorin.backends.native.loader import load_code
+from thorin.backends.native.thunks import JUMP_BUFFER, Thunks
+from thorin.ir.process import roomy
+from thorin.ir.world import World
+
+if TYPE_CHECKING:
+    from thorin.api.module import Module, PathLike
+
+_POINTER = ctypes.c_void_p
+_CALLER = ctypes.CFUNCTYPE(None, _POINTER, _POINTER, _POINTER, _POINTER)
+_HANDLER = ctypes.CFUNCTYPE(_POINTER, _POINTER, _POINTER)
+_libc = ctypes.CDLL(None)
+_building = threading.RLock()  # thunks are built on first use, in a world that is not thread-safe
+
+
+def jit(module: Module, level: int, link: Iterable[PathLike]) -> Exports:
+    text = module.to_llvm(level)
+    with roomy():
+        types = signatures(module.world)
+    runtime = _Runtime(module.world, text, level, link, list(types))
+    addresses = runtime.library.addresses
+    return Exports({name: NativeFunction(runtime, type, addresses[name], name) for name, type in types.items()})
+
+
+class Exports:
+    """The exported functions of a module, as attributes and by name. Iterating gives the names."""
+
+    def __init__(self, functions: dict[str, NativeFunction]) -> None:
+        vars(self).update(functions)
+
+    def __getattr__(self, name: str) -> NativeFunction:
+        raise AttributeError(f"the module exports no `{name}`")
+
+    def __getitem__(self, name: str) -> NativeFunction:
+        function: NativeFunction = vars(self)[name]
+        return function
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(vars(self))
+
+
+class NativeFunction:
+    """A compiled function. It keeps its code alive, and releases the GIL while it runs."""
+
+    def __init__(self, runtime: _Runtime, type: Function, address: int, name: str) -> None:
+        self.__name__ = name
+        self._runtime, self._type, self._address = runtime, type, address
+
+    def __repr__(self) -> str:
+        return f"<Thorin function {self.__name__}({', '.join(m.name or '_' for m in self._type.params.present())})>"
+
+    def __call__(self, *args: Any) -> Any:
+        return _Call(self._runtime, self._type, self.__name__).run(self._address, args)
+
+
+class _Runtime:
+    """The code of one module, and the thunks that lead into it and out of it."""
+
+    def __init__(self, world: World, text: str, level: int, link: Iterable[PathLike], exports: list[str]) -> None:
+        self._world, self._text, self._target = world, text, find_target(None)
+        build = Build(world, text, self._target, level, link, tuned=True)
+        self.prints = build.uses_compiler or not {"printf", "puts", "putchar"}.isdisjoint(build.code.imports())
+        self.library = build.load(exports)
+        self.idle: dict[Function, list[_Callback]] = {}
+        self._callers: dict[Function, Callable[..., None]] = {}
+        self._only_reads: dict[tuple[str, int], bool] = {}
+        self._thunks: list[object] = []
+
+    def caller(self, type: Function) -> Callable[..., None]:
+        if type not in self._callers:
+            self._callers[type] = _CALLER(self.thunk(type, Thunks.caller))
+        return self._callers[type]
+
+    def thunk(self, type: Function, write: Callable[[Thunks], str]) -> int:
+        with _building:
+            library = load_code(Code(write(Thunks(self._world, self._target, type)), self._target, 0), ["thunk"])
+        self._thunks.append(library)
+        return library.addresses["thunk"]
+
+    def only_reads(self, name: str, type: Function, offset: int) -> bool:
+        if (name, offset) not in self._only_reads:
+            with _building:
+                position = Thunks(self._world, self._target, type).position(offset)
+                known = position is not None and name in self.library.addresses
+                self._only_reads[name, offset] = known and self._analysed.only_reads(name, position or 0)
+        return self._only_reads[name, offset]
+
+    @cached_property
+    def _analysed(self) -> Code:
+        return Code(self._text, self._target, 2)
+
+
+class _Running(threading.local):
+    """The calls that this thread is inside, innermost last."""
+
+    def __init__(self) -> None:
+        self.calls: list[_Call] = []
+
+
+_running = _Running()
+
+
+class _Call:
+    """One call of a compiled function."""
+
+    def __init__(self, runtime: _Runtime, type: Function, name: str) -> None:
+        self._runtime, self._type, self._name = runtime, type, name
+        self._params = room(type.params)
+        self._callbacks: list[_Callback] = []
+        self.converter = Converter(self)
+        self.escape = ctypes.create_string_buffer(JUMP_BUFFER)
+        self.error: BaseException | None = None
+
+    def run(self, address: int, args: tuple[Any, ...]) -> Any:
+        runtime, type, result = self._runtime, self._type, room(self._type.result)
+        _running.calls.append(self)
+        try:
+            self.converter.write_arguments(type.params, args, self._params, self._name)
+            self.flush()
+            runtime.caller(type)(address, address_of(self._params), address_of(result), self.escape)
+            self.flush()
+            if self.error:
+                raise self.error
+            return self.converter.read(type.result, result)
+        finally:
+            _running.calls.pop()
+            for callback in self._callbacks:
+                callback.user = None
+                runtime.idle[callback.type].append(callback)
+            del self.converter  # which lets go of the buffers now, and not when the collector finds this cycle
+
+    def flush(self) -> None:
+        """C and Python buffer their output apart, so each must be written before the other goes on."""
+        if self._runtime.prints:
+            _libc.fflush(None)
+            if sys.stdout:
+                sys.stdout.flush()
+
+    def callback(self, type: Function, function: Callable[..., Any], where: str) -> int:
+        try:
+            callback = self._runtime.idle.setdefault(type, []).pop()
+        except IndexError:
+            callback = _Callback(self._runtime, type)
+        callback.user = self, function, where
+        self._callbacks.append(callback)
+        return callback.address
+
+    def native(self, type: Function, address: int) -> NativeFunction:
+        return NativeFunction(self._runtime, type, address, "<function pointer>")
+
+    def only_reads(self, place: memoryview, offset: int) -> bool:
+        return place is self._params and self._runtime.only_reads(self._name, self._type, offset)
+
+
+class _Callback:
+    """A C function pointer, which is lent to one Python function at a time."""
+
+    def __init__(self, runtime: _Runtime, type: Function) -> None:
+        self.type = type
+        self.user: tuple[_Call, Callable[..., Any], str] | None = None
+        self._handler = _HANDLER(self._handle)
+        handler = ctypes.cast(self._handler, _POINTER).value or 0
+        self.address = runtime.thunk(type, lambda thunks: thunks.callback(handler))
+
+    def _handle(self, params: int, result: int) -> int | None:
+        """After an exception, the compiled code must not go on with a made-up result: return where to jump instead."""
+        try:
+            self._call(_memory(params, self.type.params), _memory(result, self.type.result))
+        except BaseException as error:
+            if _running.calls:
+                _running.calls[-1].error = error
+                return ctypes.addressof(_running.calls[-1].escape)
+            ctypes.memset(result, 0, layout(self.type.result).size)  # on a thread of C's own there is no way out
+            if self.user:
+                self.user[0].error = self.user[0].error or error
+        return None
+
+    def _call(self, params: memoryview, result: memoryview) -> None:
+        if self.user is None:
+            raise RuntimeError("a callback was called after the call that it was passed to had returned")
+        call, function, where = self.user
+        call.flush()
+        value = function(*call.converter.read_members(self.type.params, params))
+        call.flush()
+        if not self.type.returns:
+            raise RuntimeError(f"{where} is a continuation, so it must end by raising an exception")
+        if not is_empty(self.type.result):
+            call.converter.write(self.type.result, value, result, 0, f"{where}: its result")
+
+
+def _memory(address: int, type: Type) -> memoryview:
+    return memoryview((ctypes.c_char * layout(type).size).from_address(address)).cast("B")

@@ -1,0 +1,1 @@
+"""A program's exports as C sees them: their types, and a header that declares them."""

@@ -1,0 +1,137 @@
+"""The C types of a program's exports, read from the graph as it was written."""
+
+from __future__ import annotations
+
+from thorin.backends.c.types import Array, Count, Float, Function, Int, Member, Pointer, Struct, Type, is_sized
+from thorin.backends.llvm.abi.signature import MAX_PARAMETERS
+from thorin.dialects.base import Layout
+from thorin.dialects.layout import layout
+from thorin.dialects.mem import is_token
+from thorin.ir.nodes import Arr, Def, Idx, Lam, Lit, Pi, Sigma, Top, Tuple, Var, idx_size, is_cn, is_op
+from thorin.ir.source import ThorinError
+from thorin.ir.world import World
+from thorin.passes.lower import is_compiled
+from thorin.passes.mem_normalize.shapes import holds_function
+
+
+def signatures(world: World) -> dict[str, Function]:
+    """The signature of each export that is compiled."""
+    reader = _Reader(world)
+    return {name: reader.export(lam) for name, lam in world.exports.items() if is_compiled(name, lam)}
+
+
+def signature(world: World, lam: Lam) -> Function:
+    return _Reader(world).export(lam)
+
+
+class _Reader:
+    """A function is a C function pointer where it is passed by value, and a closure where it is `stored`."""
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self._structs: dict[tuple[Def, bool], Struct] = {}
+        self._unfinished: set[Pi] = set()
+
+    def export(self, lam: Lam) -> Function:
+        self.world.here = lam.span
+        return self.function(lam.type, lam.var)
+
+    def function(self, type: Pi, var: Def | None = None) -> Function:
+        """The parameters take their names from `var`."""
+        if type in self._unfinished:
+            raise self.world.error(f"the recursive function type `{self.world.show(type)}` has no C signature")
+        self._unfinished.add(type)
+        exit = _return_type(type, set()) if is_cn(type) else None
+        params = self._components(type.dom, var, exit is not None)
+        match params.members:
+            case [Member(type=Struct(name=None) as inner)] if exit:
+                params = inner  # `.fun` wraps its parameters in a tuple
+        result = exit.dom if exit else self.world.unit_type if is_cn(type) else type.codom
+        function = Function(params, self._value(result), returns=exit is not None or not is_cn(type))
+        self._unfinished.remove(type)
+        return function
+
+    def _components(self, type: Def, value: Def | None, but_last: bool = False) -> Struct:
+        world = self.world
+        if not _is_tuple(type):
+            return Struct(None, [] if but_last else [Member(value.name if value else None, self._value(type))])
+        if (world.count(type) or 0) > MAX_PARAMETERS and isinstance(type, Arr):
+            raise world.error(f"a C function takes at most {MAX_PARAMETERS} parameters")
+        fields = type.ops if isinstance(type, Sigma) else world.fields(type)
+        members = []
+        for position, field in enumerate(fields[:-1] if but_last else fields):
+            part = value and world.part(value, position)
+            inner = self._components(field, part) if _is_tuple(field) else self._value(field)
+            members.append(Member(part.name if part else None, inner, _var(type, position)))
+        return Struct(None, members)
+
+    def _value(self, type: Def) -> Type:
+        found = self._type(type, stored=False)
+        if not is_sized(found):
+            raise self.world.error(f"`{self.world.show(type)}` cannot be passed by value: its size is not a constant")
+        return found
+
+    def _type(self, type: Def, stored: bool) -> Type:
+        world, known = self.world, layout(type)
+        if is_token(type):
+            return Struct()
+        if type is world.nat:
+            return Int(8, 1 << 64, signed=False)
+        if isinstance(type, Idx):
+            size = known.size if known else 8
+            whole = idx_size(type) == 1 << 8 * size
+            return Int(size, None if whole else _count(type.size), signed=whole and size >= 4)
+        if isinstance(type, Pi):
+            return Pointer(None) if stored else self.function(type)
+        if isinstance(type, Arr) and not type.bound:
+            return Array(self._type(type.body, stored), _count(type.size))
+        if isinstance(type, Sigma):
+            return self._struct(type, stored)
+        if known and is_op(type, "%math.F"):
+            return Float(known.size)
+        if known and is_op(type, "%mem.Ptr") and isinstance(type.ops[1], Tuple):
+            target, space = type.ops[1].ops
+            return Pointer(self._target(target), space.value if isinstance(space, Lit) else 0)
+        if is_op(type, "%ffi.Fn"):
+            return self.function(world.cn(type.ops[1]))
+        if known == Layout(8, 8):
+            return Pointer(None)
+        raise world.error(f"`{world.show(type)}` has no C type")
+
+    def _target(self, type: Def) -> Type | None:
+        before = dict(self._structs)
+        try:
+            return self._type(type, stored=True)
+        except ThorinError:
+            self._structs = before  # forget those that were left unfinished
+            return None
+
+    def _struct(self, type: Sigma, stored: bool) -> Struct:
+        key = type, stored and holds_function(type)
+        if key not in self._structs:
+            # It is known before its members are, since one of them may point back to it.
+            struct = self._structs[key] = Struct((type.name or "record") if type.nominal else None)
+            for position, field in enumerate(type.ops):
+                name = type.fields[position] if type.fields else None
+                struct.members.append(Member(name, self._type(field, stored), _var(type, position)))
+        return self._structs[key]
+
+
+def _return_type(type: Pi, seen: set[Pi]) -> Pi | None:
+    """The last component of the domain, if it is a continuation that does not return itself."""
+    last = type.dom.ops[-1] if _is_tuple(type.dom) and type.dom.ops else type.dom
+    if type in seen or not (isinstance(last, Pi) and is_cn(last)):
+        return None
+    return None if _return_type(last, seen | {type}) else last
+
+
+def _is_tuple(type: Def) -> bool:
+    return (isinstance(type, Sigma) and not type.nominal) or (isinstance(type, Arr) and isinstance(type.size, Lit))
+
+
+def _var(type: Def, position: int) -> Var | None:
+    return type.bound[position] if isinstance(type, Sigma) and type.bound else None
+
+
+def _count(size: Def) -> Count:
+    return size.value if isinstance(size, Lit) else None if isinstance(size, Top) else size

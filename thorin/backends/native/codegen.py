@@ -1,0 +1,52 @@
+"""From LLVM IR text to machine code, through llvmlite."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+
+from llvmlite import binding as llvm
+
+from thorin.backends.llvm.targets import Target
+
+
+class Code:
+    """An optimized LLVM module. `tuned` code is for this processor only. LLVM assumes nothing of `opaque` functions."""
+
+    def __init__(self, text: str, target: Target, level: int, tuned: bool = False, opaque: Container[str] = ()) -> None:
+        self._machine = _machine(target, level, tuned)
+        self._context = llvm.create_context()
+        # The data layout must be known while the text is parsed, which is when loads and stores get their alignment.
+        self._module = llvm.parse_assembly(f'target datalayout = "{self._machine.target_data}"\n{text}', self._context)
+        self._module.triple = target.triple
+        self._module.verify()
+        for function in self._module.functions:
+            if function.is_declaration and function.name in opaque:
+                function.add_function_attribute("nobuiltin")
+        options = llvm.create_pipeline_tuning_options(speed_level=level)
+        options.loop_vectorization = options.slp_vectorization = level > 1
+        builder = llvm.create_pass_builder(self._machine, options)
+        builder.getModulePassManager().run(self._module, builder)
+
+    def object(self) -> bytes:
+        return bytes(self._machine.emit_object(self._module))
+
+    def assembly(self) -> str:
+        return str(self._machine.emit_assembly(self._module))
+
+    def imports(self) -> list[str]:
+        """The C functions that are declared. The code generator may add calls of its own."""
+        declared = [function.name for function in self._module.functions if function.is_declaration]
+        return [name for name in declared if not name.startswith("llvm.")]
+
+    def only_reads(self, function: str, position: int) -> bool:
+        """Whether the optimizer has proved that nothing is written through a parameter."""
+        parameter = list(self._module.get_function(function).arguments)[position]
+        return not {b"readonly", b"readnone"}.isdisjoint(parameter.attributes)
+
+
+def _machine(target: Target, level: int, tuned: bool) -> llvm.TargetMachine:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    cpu = llvm.get_host_cpu_name() if tuned else ""
+    features = llvm.get_host_cpu_features().flatten() if tuned and target.system == "linux" else ""
+    return llvm.Target.from_triple(target.triple).create_target_machine(cpu, features, level, "pic", "small")
