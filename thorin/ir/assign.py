@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from thorin.ir.equality import Equality
-from thorin.ir.nodes import Arr, Def, Lit, Pack, Pi, Sigma, Tuple
+from thorin.ir.nodes import Arr, Def, Idx, Lit, Pack, Pi, Sigma, Tuple
 from thorin.ir.source import Note, ThorinError
 
 if TYPE_CHECKING:
@@ -21,13 +21,30 @@ SMALL = 32  # arrays below this size may be taken apart
 class Mismatch(ThorinError):
     """A value of the wrong type. `path` leads from `value` to its offending element."""
 
-    def __init__(self, world: World, expected: Def, found: Def, difference: tuple[Def, Def] | None = None) -> None:
+    def __init__(self, world: World, expected: Def, found: Def, differences: list[tuple[Def, Def]]) -> None:
         expected, found = world.resolve(expected), world.resolve(found)
         super().__init__(f"expected `{world.show(expected)}`, found `{world.show(found)}`", world.here)
         self.value: Def | None = None
         self.path: list[int] = []
-        if difference and difference[0] is not expected and difference[1] is not found:
-            self.notes.append(Note(f"`{world.show(difference[0])}` differs from `{world.show(difference[1])}`"))
+        self.unfolded = False  # it arose within a function that a call unfolded, and not in that call's argument
+        if isinstance(expected, Sigma | Arr) and world.count(expected) not in (None, world.count(found)):
+            self.notes.append(Note(f"expected {world.count(expected)} values, found {world.show(world.arity(found))}"))
+        elif differences:
+            self.notes += _single_out(world, differences[::-1])
+
+
+def _single_out(world: World, differences: list[tuple[Def, Def]]) -> list[Note]:
+    """The smallest differing parts that mean something to the user: `.I32` and `.I64`, rather than their sizes."""
+    for pair in differences:
+        left, right = [world.resolve(node) for node in pair]
+        if isinstance(left, Idx) or (left.name in world.annexes and right.name in world.annexes):
+            break
+    if world.show(left) == world.show(right):
+        message = f"two different things are called `{world.show(left)}`; this is the one that was"
+        return [Note(f"{message} expected", left.span), Note(f"{message} found", right.span)]
+    if pair is not differences[0]:
+        return [Note(f"they differ where `{world.show(left)}` is expected and `{world.show(right)}` is found")]
+    return []
 
 
 def assign(world: World, type: Def, value: Def) -> Def:
@@ -54,10 +71,7 @@ def _assign(world: World, type: Def, value: Def) -> Def:
     equality = Equality(world, lenient=True)
     if equality.equal(type, found):
         return _convert(world, world.resolve(type), value)
-    error = Mismatch(world, type, found, equality.difference)
-    if isinstance(type, Sigma | Arr) and world.count(type) not in (None, world.count(found)):
-        error.notes = [Note(f"expected {world.count(type)} values, found {world.show(world.arity(found))}")]
-    raise error
+    raise Mismatch(world, type, found, equality.differences)
 
 
 def _assign_parts(world: World, type: Def, value: Def, count: int) -> Def:

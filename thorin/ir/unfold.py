@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from thorin.ir.assign import Mismatch
 from thorin.ir.nodes import Def, Lam, Var
 from thorin.ir.rewrite import Substitution
-from thorin.ir.source import LimitError, Note, ThorinError
+from thorin.ir.source import LimitError, Note, Span, ThorinError
 
 if TYPE_CHECKING:
     from thorin.ir.world import World
@@ -52,15 +53,21 @@ class Unfolder:
                 self._results[lam, arg] = result
             substitution.drain()
         except ThorinError as error:
-            if error.span is None or error.span.source.builtin:
-                error.span = call
-            elif call and self._depth <= SHOWN_CALLS and all(note.span != call for note in error.notes):
-                error.notes.append(Note(f"while unfolding this call of `{lam.name or 'λ'}`", call))
+            self._name_call(error, lam, call)
             raise error.with_traceback(None) from None
         finally:
             self._depth -= 1
             world.here = call
         return result
+
+    def _name_call(self, error: ThorinError, lam: Lam, call: Span | None) -> None:
+        if isinstance(error, Mismatch):
+            error.unfolded = True
+        if error.span is None or error.span.source.builtin:
+            error.span = call
+        elif call and not call.source.builtin and self._depth <= SHOWN_CALLS:
+            if all(note.span != call for note in error.notes):
+                error.notes.append(Note(f"while unfolding this call of `{lam.name or 'λ'}`", call))
 
     def _count(self, lam: Lam) -> None:
         world = self.world

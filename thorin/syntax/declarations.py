@@ -31,6 +31,7 @@ class Declarations(Expressions):
         super().__init__(world, source, scopes, library, constants)
         self.meaning = meaning
         self.left_holes = False  # whether some lambda holds a hole, solved or not
+        self._named: list[Def] = []  # by the `.let`s of the body under way
         self.rules |= {ast.Lambda: self._lambda, ast.Ret: self._ret, ast.Block: self._block}
 
     def decl(self, node: ast.Node) -> None:
@@ -38,7 +39,13 @@ class Declarations(Expressions):
             self.scopes.push()
             value = self.expr(node.value)
             self.scopes.pop()
-            self.bind(node.pattern, value, checked=True)
+            self._named.append(value)
+            try:
+                self.bind(node.pattern, value, checked=True)
+            except Mismatch as error:
+                if node.pattern.type and error.value is value:
+                    self.blame(error, node.value)
+                raise
         elif isinstance(node, ast.Group):
             self._group(node.members)
         elif isinstance(node, ast.Axiom):
@@ -179,7 +186,7 @@ class Declarations(Expressions):
         if node.body is None:
             return lams[0]
         self.scopes.push(parameters)
-        body = self.expr(node.body)
+        body = self._body(lams[-1], node.body)
         self.scopes.pop()
         inferred = bool(lams[0].type.marks & HOLE)
         for lam, filter in zip(reversed(lams), reversed(filters), strict=True):
@@ -190,6 +197,14 @@ class Declarations(Expressions):
                 self._infer_type(lam, body)
             body = self._define(lam, body, filter, node.body)
         return lams[0]
+
+    def _body(self, lam: Lam, node: ast.Node) -> Def:
+        outer, self._named = self._named, []
+        if not self.source.builtin:
+            self.world.written[lam] = self._named
+        body = self.expr(node)
+        self._named = outer
+        return body
 
     def _infer_type(self, lam: Lam, body: Def) -> None:
         """Settle the type of a lambda whose header had holes. It may turn out to be dependent, or of a higher sort."""
@@ -224,13 +239,14 @@ class Declarations(Expressions):
         self.at(node)
         continuation = world.lam(type)
         self.bind(node.pattern, continuation.var, checked=True)
-        self._define(continuation, self.expr(node.body), None, node.body)
+        self._define(continuation, self._body(continuation, node.body), None, node.body)
         self.at(node)
         try:
             return world.app(callee, world.tuple([arg, continuation]))
         except Mismatch as error:
             del error.path[:1]
             self.blame(error, node.arg)
+            self.show_callee(error, node.callee)
             raise
 
 

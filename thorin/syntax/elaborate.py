@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from difflib import get_close_matches
 from typing import Any, Protocol
 
 from thorin.ir.assign import Mismatch
 from thorin.ir.nodes import Binder, Def, Hole, Lit, Pi, Sigma, Var, idx_size, is_cn
 from thorin.ir.source import LimitError, Note, Source, Span, ThorinError
 from thorin.ir.world import MAX_LEVEL, World
-from thorin.syntax import ast, literals
+from thorin.syntax import ast, hints, literals
 from thorin.syntax.lexer import Token
 from thorin.syntax.scopes import Binding, Scopes
 
@@ -68,11 +67,19 @@ class Expressions:
 
     def blame(self, error: Mismatch, node: ast.Node) -> None:
         """Point a type error at the element of a written tuple that causes it."""
+        if error.unfolded:
+            return
         path = list(error.path)
         while isinstance(node, ast.Tuple) and (len(node.parts) == 1 or (path and path[0] < len(node.parts))):
             node = node.parts[path.pop(0) if len(node.parts) > 1 else 0]
-        if not error.notes or error.notes[-1].span is None:
-            error.span = self.at(node)
+        error.span = self.at(node)
+
+    def show_callee(self, error: Mismatch, callee: ast.Node) -> None:
+        """Add what the function takes, and where it is declared."""
+        if not isinstance(callee, ast.Name) or error.unfolded:
+            return
+        binding, type = self.scopes.visible.get(callee.text), self._name(callee).type
+        error.notes.append(Note(f"`{callee.text}` has type `{self.world.show(type)}`", binding and binding.span))
 
     # Names
 
@@ -82,8 +89,10 @@ class Expressions:
         span = Span(self.source, node.start, node.end)
         earlier = self.scopes.bind(name, Binding(value, span))
         if earlier and not rebinds:
-            hint = Note(f"to make a new binding, write `` `{name} `` in a pattern")
-            raise ThorinError(f"redeclaration of `{name}`", span, Note("first declared here", earlier.span), hint)
+            notes = [Note("first declared here", earlier.span)]
+            if isinstance(node, ast.Pattern):
+                notes.append(Note(f"to bind the name anew, put a backtick before it: `{name}"))
+            raise ThorinError(f"redeclaration of `{name}`", span, *notes)
         if value.name is None and not isinstance(value, Lit):
             value.name = name
 
@@ -98,8 +107,8 @@ class Expressions:
         found = self.library(node.text)
         if found is None:
             known = [*self.scopes.visible, *self.world.annexes]
-            hints = [Note(f"did you mean `{name}`?") for name in get_close_matches(node.text, known, 1)]
-            raise ThorinError(f"unknown name `{node.text}`", span, *hints)
+            notes = hints.for_unknown_name(node.text, span, known, self.scopes.expired.get(node.text))
+            raise ThorinError(f"unknown name `{node.text}`", span, *notes)
         return found
 
     # Patterns
@@ -110,7 +119,7 @@ class Expressions:
             self.at(pattern)
             return self.type(pattern.type) if pattern.type else self.world.hole(self.world.star)
         self.scopes.push()
-        fields, bound = [], []
+        fields, bound = list[Def](), list[Var]()
         for position, part in enumerate(pattern.parts):
             # In `a b: T` the type is read once, before either name is bound.
             shared = position and part.type and part.type is pattern.parts[position - 1].type
@@ -227,6 +236,7 @@ class Expressions:
             return world.app(callee, args[0]) if node.explicit else world.call(callee, *args)
         except Mismatch as error:
             self.blame(error, next((n for n, arg in zip(written, args, strict=True) if arg is error.value), node))
+            self.show_callee(error, head)
             raise
 
     def _select(self, node: ast.Select) -> Def:

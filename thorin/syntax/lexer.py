@@ -1,11 +1,11 @@
-"""Tokens. The grammar declares its terminals and leaves them to this lexer, which also pairs up the delimiters."""
+"""Tokens. The grammar declares its terminals and leaves them to this lexer."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
 
-from thorin.ir.source import Note, Source, Span, ThorinError
+from thorin.ir.source import LimitError, Limits, Source, Span, ThorinError
 
 
 class Token:
@@ -31,12 +31,15 @@ SPELLINGS = {
 }  # fmt: skip
 FIXED = {text: type for type, texts in SPELLINGS.items() for text in texts.split()}
 CLOSERS = {"LPAREN": "RPAREN", "LBRACKET": "RBRACKET", "LBRACE": "RBRACE", "LARR": "RARR", "LPACK": "RPACK"}
+_DEPTHS = dict.fromkeys(CLOSERS, 1) | dict.fromkeys(CLOSERS.values(), -1)
 
+# Spaces of any script, as in text copied from a page, and the byte order mark of a file that was appended.
+_SPACE = r"[ \t\r\n\f\v\x85\xa0\u1680\u2000-\u200b\u2028\u2029\u202f\u205f\u3000\ufeff]"
 _WORD = r"[A-Za-z_](?:[\w.]*\w)?"
 _INT = r"(?:0[xX][\da-fA-F]+|0[bB][01]+|0[oO][0-7]+|\d+)"
 _HEX_FLOAT = r"0[xX](?:[\da-fA-F]+\.?[\da-fA-F]*|\.[\da-fA-F]+)[pP][+-]?\d+"
 _TOKEN = re.compile(
-    rf"""(?:[ \t\r\n\f\v]+|//[^\n]*|/\*.*?\*/)*+(?:
+    rf"""(?:{_SPACE}+|//[^\n]*|/\*.*?\*/)*+(?:
         (?P<ID>{_WORD})
       | (?P<fixed>[()\[\]{{}},;=#@$`!«»‹›⟪⟫⟨⟩→Πλ*★□⊤⊥]|::?|<<?|>>?|->|\|~\|)
       | (?P<ANNEX>%{_WORD})
@@ -54,8 +57,9 @@ _TOKEN = re.compile(
 )
 
 
-def tokenize(source: Source) -> list[Token]:
+def tokenize(source: Source, limits: Limits | None = None) -> list[Token]:
     tokens: list[Token] = []
+    depth, deepest = 0, (limits or Limits()).nesting
     for match in _TOKEN.finditer(source.text):
         kind = match.lastgroup
         if kind is None:
@@ -66,6 +70,10 @@ def tokenize(source: Source) -> list[Token]:
             kind = FIXED[text]
             if kind == "_COLON":
                 _mark_group(tokens)
+            elif kind in _DEPTHS:
+                depth += _DEPTHS[kind]
+                if depth > deepest:  # refused here, before the parser spends its time
+                    raise LimitError("expressions are nested too deeply", "nesting", deepest, Span(source, start, end))
         elif kind == "keyword":
             tokens.append(Token("DOT", ".", start, start + 1))
             kind, text, start = "ID", text[1:], start + 1
@@ -73,29 +81,6 @@ def tokenize(source: Source) -> list[Token]:
             raise ThorinError(_stray(source.text, start), Span(source, start, end))
         tokens.append(Token(kind, text, start, end))
     return tokens
-
-
-def check_delimiters(source: Source, tokens: list[Token]) -> None:
-    """Report a delimiter that is never closed where it opens."""
-    opened: list[Token] = []
-    closers = set(CLOSERS.values())
-    for token in tokens:
-        if token.type in CLOSERS:
-            opened.append(token)
-        elif token.type in closers:
-            here = Span(source, token.start, token.end)
-            if not any(CLOSERS[opener.type] == token.type for opener in reversed(opened)):
-                hint = [Note("two packs close with `> >`")] if token.text == ">>" and opened else []
-                raise ThorinError(f"`{token.text}` closes nothing", here, *hint)
-            if CLOSERS[opened[-1].type] != token.type:
-                raise _unclosed(source, opened[-1], Note(f"`{token.text}` comes first", here))
-            opened.pop()
-    if opened:
-        raise _unclosed(source, opened[-1])
-
-
-def _unclosed(source: Source, opener: Token, *notes: Note) -> ThorinError:
-    return ThorinError(f"this `{opener.text}` is never closed", Span(source, opener.start, opener.end), *notes)
 
 
 def _mark_group(tokens: list[Token]) -> None:
@@ -116,6 +101,14 @@ def _stray(text: str, position: int) -> str:
         return "this string is never closed"
     if character == "'":
         return "a character literal holds one character, as in `'a'`"
+    if character == "\0":
+        return "unexpected NUL character; the file is binary, or UTF-16 without a byte order mark"
+    if character == "%":
+        return "`%` starts a name such as `%mem.M`"
+    if character in "+-/":
+        return f"unexpected `{character}`; arithmetic is written with operations such as `%core.wrap.add`"
+    if character.isalpha():
+        return f"`{character}` is not ASCII, which names must be"
     if character.isascii() and character.isprintable():
         return f"unexpected character `{character}`"
     return f"unexpected character U+{ord(character):04X} ({unicodedata.name(character, 'a control character').lower()})"

@@ -8,36 +8,45 @@ import sys
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zlib import crc32
 
 from lark import Lark, UnexpectedToken
 from lark.lexer import Lexer
 
-from thorin.ir.source import Source, Span, ThorinError
+from thorin.ir.source import Source
 from thorin.syntax import ast
 from thorin.syntax.builder import Builder
-from thorin.syntax.lexer import SPELLINGS, Token, check_delimiters
+from thorin.syntax.lexer import Token
+from thorin.syntax.mistakes import explain
 
 
 def parse(source: Source, tokens: list[Token]) -> ast.Module:
-    end = tokens[-1].end if tokens else 0
+    result = _feed(tokens)
+    if isinstance(result, _Refusal):
+        raise explain(source, tokens, result.position, result.expected, _reach)
+    return result
+
+
+class _Refusal(NamedTuple):
+    position: int
+    expected: set[str]
+
+
+def _feed(tokens: list[Token]) -> ast.Module | _Refusal:
     feed: Any = _lark().parse_interactive("").feed_token
     position = 0
     try:
-        for position, token in enumerate([*tokens, Token("$END", "", end, end)]):  # noqa: B007
+        for position, token in enumerate([*tokens, Token("$END", "", 0, 0)]):  # noqa: B007
             module: ast.Module = feed(token)
     except UnexpectedToken as error:
-        check_delimiters(source, tokens)
-        raise _unexpected(source, token, error.expected) from None
+        return _Refusal(position, error.expected)
     return module
 
 
-def _unexpected(source: Source, token: Token, expected: set[str]) -> ThorinError:
-    found = f"`{token.text}`" if token.text else "the end of the file"
-    names = sorted(f"`{SPELLINGS[type].split()[0]}`" for type in expected if type in SPELLINGS)
-    wanted = "an expression" if "CONSTANT" in expected else " or ".join(names[:4]) or "a name"
-    return ThorinError(f"expected {wanted}, found {found}", Span(source, token.start, token.end))
+def _reach(tokens: list[Token]) -> int:
+    result = _feed(tokens)
+    return result.position if isinstance(result, _Refusal) else len(tokens) + 1
 
 
 class _Fed(Lexer):
@@ -46,7 +55,7 @@ class _Fed(Lexer):
     def __init__(self, _: object) -> None:
         pass
 
-    def lex(self, *_: object) -> Iterator[Any]:  # type: ignore[override]
+    def lex(self, *_: object) -> Iterator[Any]:
         return iter(())
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from difflib import get_close_matches
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -13,7 +13,7 @@ from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import Note, Source, Span, ThorinError
 from thorin.ir.walk import nodes
 from thorin.ir.world import World
-from thorin.syntax import files, literals
+from thorin.syntax import files, hints, literals
 from thorin.syntax.declarations import Declarations
 from thorin.syntax.editions import NATIVE, Edition, candidates
 from thorin.syntax.lexer import Token, tokenize
@@ -81,7 +81,7 @@ class Reader:
     # Files
 
     def _file(self, source: Source, path: Path | None, edition: Edition | None) -> None:
-        tokens = tokenize(source)
+        tokens = tokenize(source, self.world.limits)
         first, *others = [edition] if edition else candidates(tokens)
         if not others:
             return self._elaborate(source, tokens, path, first, self.scopes)
@@ -99,12 +99,12 @@ class Reader:
     def _save(self) -> Callable[[], None]:
         """A way back to this point, for a file that may have to be read again in another edition."""
         world = self.world
-        scopes, imported = self.scopes.copy(), dict(self.imported)
+        scopes, imported, written = self.scopes.copy(), dict(self.imported), dict(world.written)
         exports, declared, warnings = dict(world.exports), list(world.declared), list(world.warnings)
 
         def restore() -> None:
             self.scopes.assign(scopes)
-            self.imported = imported
+            self.imported, world.written = imported, written
             world.exports, world.declared, world.warnings = exports, declared, warnings
 
         return restore
@@ -126,9 +126,9 @@ class Reader:
         folders = [importer.parent if importer else Path(), *self.search_path]
         path = next((folder / file for folder in folders if files.exists(folder / file)), None)
         if path is None:
-            hints = [Note(f"did you mean `{match}`?") for match in get_close_matches(name, self.loader.names(), 1)]
+            similar = hints.did_you_mean(name, self.loader.names())
             searched = Note(f"looked for {file} in {', '.join(map(str, folders))}; add folders with -I")
-            raise ThorinError(f"no dialect or file is named `{name}`", span, *hints, searched)
+            raise ThorinError(f"no dialect or file is named `{name}`", span, *similar, searched)
         key = path.resolve()
         if key not in self.imported:
             self.imported[key] = False
@@ -142,7 +142,10 @@ class Reader:
     def _lookup(self, edition: Edition, name: str) -> Def | None:
         spelling = edition.respell(name) if name.startswith("%") else None
         if spelling is None:
-            return self._native(name)
+            found = self._native(name)
+            if found is None:
+                self._misspelled(name)
+            return found
         if spelling not in self._respelled:
             here = self.world.here
             try:
@@ -151,6 +154,13 @@ class Reader:
                 self.world.here = here
                 return None
         return self._respelled[spelling]
+
+    def _misspelled(self, name: str) -> None:
+        """Load the dialect that `name` may have meant, so that the diagnostic can suggest one of its names."""
+        dialect = name[1:].partition(".")[0]
+        if name.startswith("%") and not self.loader.exists(dialect):
+            with suppress(ThorinError):
+                self._load(hints.closest(dialect, self.loader.names()) or "")
 
     def _native(self, name: str) -> Def | None:
         for dialect in name[1:].partition(".")[0] if name.startswith("%") else "", self.loader.implicit:

@@ -19,6 +19,7 @@ Frame = dict[str, Binding]
 class Scopes:
     def __init__(self) -> None:
         self.visible: Frame = {}
+        self.expired: dict[str, Span | None] = {}  # where each name was last bound in a scope that has ended
         self._shadowed: list[dict[str, Binding | None]] = [{}]  # for each open scope, what its names hide
 
     @property
@@ -43,6 +44,7 @@ class Scopes:
         frame = {}
         for name, hidden in self._shadowed.pop().items():
             frame[name] = self.visible.pop(name)
+            self.expired[name] = frame[name].span
             if hidden:
                 self.visible[name] = hidden
         return frame

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from operator import attrgetter
 
 from thorin.ir.nodes import Binder, Def, Lam
 from thorin.ir.walk import components, reachable
@@ -19,6 +18,7 @@ class Item(Symbol):
         self.node = node
         self.form = Form(Level.PRIMARY, "")  # the value of a `.let`, or else the whole declaration
         self.needs: list[Item] = []  # of the same scope
+        self.callers: list[Item] = []  # those whose calls of it would unfold if it were read before them
         self.weight = 1  # what it adds to an expression
         self.wanted = True  # it is declared even if it is used only once
         self.inline = False
@@ -39,6 +39,12 @@ class Scope:
         self.tidy = tidy  # within a type or a header, where only what is large and shared gets a name
         self.items: dict[Def, Item] = {}
         self.needs: list[Item] = []  # what the text under way refers to
+        self.declaring: list[Def] = []  # the declarations under way, innermost last
+
+    def hold(self, callee: Def) -> None:
+        """Keep a call of `callee` a call, as it is only within one recursive group."""
+        if callee in self.items and self.declaring and self.declaring[-1] is not callee:
+            self.items[callee].callers.append(self.items[self.declaring[-1]])
 
     def close(self, roots: Sequence[Item] = ()) -> list[list[Item]]:
         """The declarations for the text so far, as recursive groups. They are out of sight afterwards.
@@ -48,8 +54,8 @@ class Scope:
         needed, self.needs, self.items = self.needs, [], {}
         if not needed:
             return []
-        rank = {item: position for position, item in enumerate(reachable(needed, attrgetter("needs")))}
-        groups = [sorted(group, key=rank.__getitem__) for group in components(needed, attrgetter("needs"))]
+        rank = {item: position for position, item in enumerate(reachable(needed, _successors))}
+        groups = [sorted(group, key=rank.__getitem__) for group in components(needed, _successors)]
         if roots:  # Read again, every function at the top is a root. So order the rest as if it were one already.
             self.needs = [item for group in groups for item in group if isinstance(item.node, Lam)]
             return self.close()
@@ -75,6 +81,10 @@ def declaration(group: list[Item], arity: int | None) -> Text:
     return [".let ", joined(pattern, "::"), " = ", first.form.text, ";", [Declare(name) for name in names]]
 
 
-def _reading_order(item: Item) -> tuple[bool, bool]:
+def _successors(item: Item) -> list[Item]:
+    return item.needs + item.callers
+
+
+def _reading_order(item: Item) -> tuple[bool, bool, bool]:
     """Headers need the types. A function that unfolds comes last, so that the calls of it stay calls."""
-    return isinstance(item.node, Lam), isinstance(item.node, Lam) and item.node.unfolds
+    return isinstance(item.node, Lam), isinstance(item.node, Lam) and item.node.unfolds, bool(item.callers)

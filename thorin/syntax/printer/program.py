@@ -72,6 +72,7 @@ class _Program(Terms):
         self.symbols.add(symbol)
         item = self.item(lam, scope, None if taken else symbol)
         inner = self.scopes[lam.var] = Scope(tidy=True)
+        text: Text
         if result := self._result(lam):
             domain = self.parameter(self.world.part(lam.var, 0), inner, "[]")
             text = [".cfun ", symbol, " ", Mark.OPEN, domain, ": ", self.term(result), Mark.CLOSE]
@@ -107,7 +108,7 @@ class _Program(Terms):
             domains.append(["@(", self.enclosed(scope, lam.filter), ")"])
         if result:
             domains.append([": ", self.enclosed(scope, result)])
-        body = [Mark.INDENT, prologue, self._body(lam, scope), Mark.DEDENT]
+        body: Text = [Mark.INDENT, prologue, self._body(lam, scope), Mark.DEDENT]
         return [keyword, name, Mark.OPEN, domains, " =", body, Mark.CLOSE]
 
     def _curried(self, lam: Lam) -> Lam | None:

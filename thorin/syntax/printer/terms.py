@@ -40,6 +40,11 @@ class Terms(Forms):
         self.scopes: dict[Var, Scope] = {}
         self.parameters: dict[Def, Symbol | list[Def]] = {}  # a name, or the parts that spell a nameless tuple
         self.dialects: set[str] = set()
+        # `%core.icmp.sl` reads better than `%core.icmp.xYgLe`.
+        aliases = [
+            (node, name) for name, node in world.annexes.items() if isinstance(node, Axiom) and name != node.name
+        ]
+        self._aliases: dict[Def, str] = dict(reversed(aliases))
         self._pending: list[Text] = []
         self.weight = 0  # counts the nodes in the expression under way
 
@@ -58,7 +63,7 @@ class Terms(Forms):
         if name := annex_name(self.world, node):
             if name.startswith("%"):
                 self.dialects.add(name[1:].partition(".")[0])
-            return name
+            return self._aliases.get(node, name)
         if isinstance(node, Lit | Var) or not (node.ops or isinstance(node, Axiom | Sigma)):
             return self.form(node).at(level)
         scope = self.home(node)
@@ -80,7 +85,9 @@ class Terms(Forms):
     def _visit(self, node: Def, scope: Scope) -> Item | Form:
         start, outer = len(scope.needs), self.weight
         if isinstance(node, Axiom) or (isinstance(node, Binder) and node.nominal):
+            scope.declaring.append(node)
             item = self.declare(node, scope)
+            scope.declaring.pop()
         elif part := self._part(node, scope):
             item = part
         else:
@@ -120,6 +127,8 @@ class Terms(Forms):
         head, args = self.spine(node)
         *leading, last = self.arguments.shortest(node, head, args)
         text = [self.term(head, Level.APP), [self.argument(arg) for arg in leading]]
+        if isinstance(head, Lam) and head.unfolds and self.world.unfolder.wanted(head, args[0].node):
+            self.home(head).hold(head)
         if commutes(node) and isinstance(last.node, Tuple):
             return [text, " (", self.terms(self.arguments.ordered(last.node.ops)), ")"]
         return [text, self.argument(last)]
@@ -160,7 +169,7 @@ class Terms(Forms):
         """A pattern with types, in brackets."""
         parts = self.parts(node, 0)
         if parts is None:
-            return [brackets[0], self._leaf(node, scope), brackets[1]]
+            return [brackets[0], self._leaf(node, scope, [""] * (node.type is self.world.unit_type)), brackets[1]]
         text = self._compound(node, parts, scope, brackets, 0)
         symbol = self.parameters[node]
         return [_if_needed(symbol, " "), text] if isinstance(symbol, Symbol) and brackets == "()" else text
@@ -179,7 +188,7 @@ class Terms(Forms):
         if not count or (count > PATTERN_PARTS and (isinstance(type, Arr) or depth > 1)):
             return None
         parts = self.world.parts(node)
-        if depth == 0 or any([part.name or self.parts(part, depth + 1) for part in parts]):
+        if depth == 0 or any(part.name or self.parts(part, depth + 1) for part in parts):
             return parts
         return None
 
@@ -193,13 +202,12 @@ class Terms(Forms):
         elements = [self.pattern(part, scope, brackets, depth + 1) for part in parts]
         return [alias, brackets[0], joined(elements), brackets[1]]
 
-    def _leaf(self, node: Def, scope: Scope | None) -> Text:
+    def _leaf(self, node: Def, scope: Scope | None, nameless: Text = "") -> Text:
         type = [": ", self.enclosed(scope, node.type)] if scope else ""
         if isinstance(node, Lit):
             return ["_", type]
         symbol = self.parameters[node] = Symbol(self._wish(node), _stem(node))
-        nameless = "" if node.type is self.world.unit_type and isinstance(node, Var) and scope else ["_", type]
-        return _if_needed(symbol, [symbol, type, self._declared(symbol, scope)], nameless)
+        return _if_needed(symbol, [symbol, type, self._declared(symbol, scope)], nameless or ["_", type])
 
     def _declared(self, symbol: Symbol, scope: Scope | None) -> Text:
         if scope:

@@ -1,0 +1,92 @@
+"""Finds a token that is used again after a write. That is legal, but the write is then unordered or dead.
+
+One walk follows the uses of lambdas, and sees each node once. So it may miss a case, but arms of a branch never clash.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from thorin.dialects.base import is_effect
+from thorin.ir.nodes import App, Axiom, Def, Extract, Lam, Pack, Tuple, is_op
+from thorin.ir.source import Note, Span
+from thorin.ir.walk import nodes, reachable
+from thorin.ir.world import World
+
+MAX_WARNINGS = 20
+
+
+def stale_tokens(world: World) -> list[Note]:
+    """One warning for each use, in the order of the source."""
+    roots = [*world.written] or [*world.exports.values()]
+    walk = _Walk(world, nodes(roots))
+    for lam in roots:
+        walk.enter(lam)
+    return [Note(message, span) for span, message in sorted(walk.found.items(), key=lambda entry: entry[0].start)]
+
+
+class _Walk:
+    def __init__(self, world: World, live: dict[Def, None]) -> None:
+        self.world = world
+        self.live = live
+        self.seen: set[Def] = set()
+        self.consumed: dict[Def, Def] = {}  # for each token, its first write on the path so far
+        self.found: dict[Span, str] = {}
+
+    def enter(self, lam: Lam) -> None:
+        if lam in self.seen or lam.foreign or not lam.complete:
+            return
+        self.seen.add(lam)
+        used = self._unseen([lam.body], lambda _: True)
+        dropped = self._unseen(self.world.written.get(lam, ()), lambda node: node not in self.live)
+        before = len(self.consumed)
+        for write in sorted(filter(_is_write, [*used, *dropped]), key=lambda node: node.gid):
+            for token in _holders(self.world, write):
+                self.consumed.setdefault(token, write)
+        if self.consumed:
+            for node in used:
+                if isinstance(node, App):
+                    self._check(node.arg, node, last=node is lam.body)
+            self._check(lam.body, lam.body if isinstance(lam.body, Tuple) else lam, last=True)
+        for node in used:
+            if isinstance(node, Lam):
+                self.enter(node)
+        while len(self.consumed) > before:
+            self.consumed.popitem()
+
+    def _unseen(self, roots: Iterable[Def], wanted: Callable[[Def], bool]) -> list[Def]:
+        """What `roots` use outside of lambdas, and the lambdas themselves."""
+
+        def fresh(candidates: Iterable[Def]) -> list[Def]:
+            return [node for node in candidates if node.marks and node not in self.seen and wanted(node)]
+
+        found = list(reachable(fresh(roots), lambda node: () if isinstance(node, Lam) else fresh(node.ops)))
+        self.seen.update([node for node in found if not isinstance(node, Lam)])
+        return found
+
+    def _check(self, value: Def, user: Def, last: bool) -> None:
+        parts = value.ops if isinstance(value, Tuple | Pack) else ()
+        for part in [value, *parts, *[op for part in parts[:1] if isinstance(part, Tuple) for op in part.ops]]:
+            write = self.consumed.get(part)
+            if write and write is not user and (last or user.gid > write.gid):
+                self._warn(write, user.span)
+
+    def _warn(self, write: Def, span: Span | None) -> None:
+        if span and write.span and not span.source.builtin and len(self.found) < MAX_WARNINGS:
+            token = self.world.show(_holders(self.world, write)[0])
+            harm = "so nothing orders the two" if write in self.live else "so that write never happens"
+            self.found.setdefault(span, f"`{token}` is used again after the write on line {write.span.line}, {harm}")
+
+
+def _is_write(node: Def) -> bool:
+    """An effect that yields nothing but a token is done for what it changes."""
+    return is_effect(node) and isinstance(node.type, Axiom) and not is_op(node, "%mem.remem")
+
+
+def _holders(world: World, write: Def) -> list[Def]:
+    """The token of a write, and the tuple that it is part of: `(mem, x)` may be spelled as that very tuple."""
+    arg = write.ops[1]
+    token = arg if arg.type is write.type else world.part(arg, 0)
+    if not token.marks:
+        return []
+    return [token, token.tuple] if isinstance(token, Extract) else [token]
