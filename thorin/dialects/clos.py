@@ -7,13 +7,17 @@ release any record; the other captures follow by falling alignment. A count of 0
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from thorin.dialects.base import Builder, Dialect, Effect, Layout, Op, TypeOp
+from attrs import define
+
+from thorin.dialects.base import Builder, Dialect, Effect, Layout, Machine, Op, TypeOp, Undefined
 from thorin.dialects.layout import layout, struct_layout
-from thorin.ir.nodes import App, Def, Lit, is_op
+from thorin.ir.nodes import App, Def, Lit, Sigma, is_op
+from thorin.ir.walk import reachable
 from thorin.ir.world import World
 
 dialect = Dialect("clos")
@@ -60,6 +64,32 @@ def record(types: list[Def]) -> Record:
     return Record(whole.size, [placed[i] for i in range(len(types))], sum(is_closure(type) for type in types))
 
 
+@define(eq=False)
+class Closure:
+    """A record in the interpreter. `room` is the memory that it stands for, if it is not constant data."""
+
+    code: Any
+    captures: tuple[Any, ...] = ()
+    children: tuple[Any, ...] = ()
+    count: int = 0
+    room: Any = None
+
+
+def live(machine: Machine, closure: Any) -> Closure:
+    if not isinstance(closure, Closure):
+        raise Undefined("use of an undefined closure")
+    if closure.room is not None and not machine.is_live(closure.room):
+        raise Undefined("use after free: the closure has been freed, or its frame is gone")
+    return closure
+
+
+def leaked(machine: Machine, closures: Collection[Closure]) -> list[Closure]:
+    """Those of all heap closures that are left over, though neither pinned nor held by a pinned one."""
+    left = [closure for closure in closures if machine.is_live(closure.room)]
+    kept = reachable([closure for closure in left if closure.count == 0], lambda closure: closure.children)
+    return [closure for closure in left if closure not in kept]
+
+
 def _field(b: Builder, base: str, offset: int) -> str:
     return b.instr(f"getelementptr inbounds i8, ptr {base}, i64 {offset}")
 
@@ -72,7 +102,7 @@ dialect.op("call", "halt")(Op)  # control flow, which the back ends know by name
 class Code(Op):
     def fold(self, world: World, call: App) -> Def | None:
         domain = call.arg
-        if (not domain.ops and domain.name != "%mem.M") or not world.count(domain):
+        if not ((isinstance(domain, Sigma) and domain.ops) or domain is world.annex("%mem.M")):
             return None
         mem, *params = world.fields(domain)
         return world.cn(world.sigma([mem, world.call("%clos.Closure", domain), *params]))
@@ -80,6 +110,12 @@ class Code(Op):
 
 @dialect.op("static")
 class Static(Op):
+    def evaluate(self, domain: Def, code: Any) -> Closure:
+        return Closure(code)
+
+    def fold(self, world: World, call: App) -> None:
+        return None
+
     def emit(self, b: Builder, call: App) -> str:
         code = b.value(call.arg)
         name = code[1:].strip('"') + ".closure"
@@ -88,6 +124,15 @@ class Static(Op):
 
 @dialect.op("pack")
 class Pack(Effect):
+    copies = True
+
+    def execute(self, machine: Machine, shape: tuple[Def, int, Any], arg: tuple[None, Any, Any]) -> Closure:
+        (_, count, types), (_, code, env) = shape, arg
+        types, values = ((types,), (env,)) if count == 1 else (types, tuple(env))
+        children = tuple(value for type, value in zip(types, values, strict=True) if is_closure(type))
+        heap = self.sub == "heap"
+        return Closure(code, values, children, int(heap), machine.allocate(0, on_stack=not heap))
+
     def emit(self, b: Builder, call: App) -> str:
         size, offsets, children = record(captured_types(b.world, call))
         if self.sub == "heap":
@@ -108,6 +153,12 @@ class Read(Effect):
         super().__init__(sub)
         self._records: dict[Def, Record] = {}  # a large group of functions reads one record many times
 
+    def execute(self, machine: Machine, domain: Def, shape: tuple[int, Any, int], arg: tuple[None, Any]) -> Any:
+        values = live(machine, arg[1]).captures
+        if len(values) != shape[0]:
+            raise Undefined(f"the closure has {len(values)} captures, not {shape[0]}")
+        return values[shape[2]]
+
     def emit(self, b: Builder, call: App) -> str:
         types = b.world.part(call.ops[0].ops[1], 1)
         if types not in self._records:
@@ -118,6 +169,22 @@ class Read(Effect):
 
 @dialect.op("count")
 class Count(Effect):
+    def execute(self, machine: Machine, domain: Def, arg: tuple[None, Any]) -> None:
+        closure = live(machine, arg[1])
+        if self.sub == "pin":
+            closure.count = 0
+            return
+        gained = {"dup": (closure,), "take": closure.children, "drop": ()}[self.sub]
+        for other in gained:
+            other.count += live(machine, other).count > 0
+        lost = [] if self.sub == "dup" else [closure]
+        while lost:
+            closure = live(machine, lost.pop())
+            if closure.count == 1:
+                machine.free(closure.room)
+                lost += closure.children
+            closure.count -= closure.count > 0
+
     def emit(self, b: Builder, call: App) -> None:
         b.do(f"call void {_routine(b, f'thorin.{self.sub}')}(ptr {b.values(call.arg)[1]})")
 
