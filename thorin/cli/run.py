@@ -39,4 +39,4 @@ def run(args: Namespace) -> int:
 def _interpret(module: Module, args: Namespace) -> int:
     from thorin.backends.interpreter import run_main
 
-    return run_main(module.world, args.args, args.link)
+    return run_main(module.world, args.args, args.link).status
