@@ -66,7 +66,8 @@ class _Walk:
 
     def _check(self, value: Def, user: Def, last: bool) -> None:
         parts = value.ops if isinstance(value, Tuple | Pack) else ()
-        for part in [value, *parts, *[op for part in parts[:1] if isinstance(part, Tuple) for op in part.ops]]:
+        nested = [op for first in parts[:1] if isinstance(first, Tuple) for op in first.ops]
+        for part in [value, *parts, *nested]:
             write = self.consumed.get(part)
             if write and write is not user and (last or user.gid > write.gid):
                 self._warn(write, user.span)

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from thorin.analysis.stale_tokens import stale_tokens
 from thorin.dialects.base import Dialect
 from thorin.dialects.registry import Registry
 from thorin.ir.process import roomy
@@ -85,6 +86,7 @@ class Module:
             raise ThorinError(f"unknown edition `{edition}`; there are {' and '.join(EDITIONS)}")
         with roomy(), step("elaborate", self.world, observers):
             self._reader.read(source, path, EDITIONS[edition] if edition else None)
+            self.world.warnings += stale_tokens(self.world)
 
     @contextmanager
     def _scratch(self) -> Iterator[None]:

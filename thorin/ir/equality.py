@@ -28,12 +28,12 @@ if TYPE_CHECKING:
 
 
 class Equality:
-    """One comparison. If `lenient`, `⊤` equals every term of its type. After a failure, `difference` says where."""
+    """One comparison. If `lenient`, `⊤` equals every term of its type."""
 
     def __init__(self, world: World, lenient: bool = False) -> None:
         self.world = world
         self.lenient = lenient
-        self.difference: tuple[Def, Def] | None = None
+        self.differences: list[tuple[Def, Def]] = []  # after a failure; innermost first
         self._renamed: dict[Def, Def] = {}
         self._known: dict[tuple[Def, Def], bool] = {}
 
@@ -44,8 +44,8 @@ class Equality:
         if known is None:
             self._known[a, b] = True  # a recursive pair is equal unless its parts differ
             known = self._known[a, b] = self._compare(a, b)
-            if not known and self.difference is None:
-                self.difference = a, b
+            if not known:
+                self.differences.append((a, b))
         return known
 
     def _compare(self, a: Def, b: Def) -> bool:

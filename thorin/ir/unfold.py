@@ -66,8 +66,8 @@ class Unfolder:
         if error.span is None or error.span.source.builtin:
             error.span = call
         elif call and not call.source.builtin and self._depth <= SHOWN_CALLS:
-            if all(note.span != call for note in error.notes):
-                error.notes.append(Note(f"while unfolding this call of `{lam.name or 'λ'}`", call))
+            note = Note(f"while unfolding this call of `{lam.name or 'λ'}`", call)
+            error.notes += [note] * (note not in error.notes)
 
     def _count(self, lam: Lam) -> None:
         world = self.world

@@ -56,6 +56,7 @@ class World:
         self.limits = limits or Limits()
         self.exports: dict[str, Lam] = {}
         self.declared: list[Def] = []  # the top-level functions of the source, until a pass has run
+        self.written: dict[Lam, list[Def]] = {}  # the lambdas of the source, and what their `.let`s name, used or not
         self.annexes: dict[str, Def] = {}
         self.warnings: list[Note] = []
         self.here: Span | None = None  # the position given to new nodes and to errors

@@ -11,7 +11,7 @@ WINDOW = 120  # characters shown of a longer line
 MESSAGE = 600  # likewise of a message, which may quote a name of any length
 _COLORS = {"warning": "1;33", "note": "1;36", "gutter": "1;34", "message": "1"}
 _RED = "1;31"
-_ASCII = {"→": "->", "«": "<<", "»": ">>", "‹": "<", "›": ">", "Π": "|~|", "λ": ".lm", "⊤": ".top", "⊥": ".bot", "…": "..."}  # fmt: skip
+_ASCII = dict(zip("→«»‹›Πλ⊤⊥…", "-> << >> < > |~| .lm .top .bot ...".split(), strict=True))
 
 
 def render(severity: str, message: str, span: Span | None = None, notes: Sequence[Note] = (), *,

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from thorin.ir.assign import Mismatch
-from thorin.ir.nodes import Binder, Def, Hole, Lit, Pi, Sigma, Var, idx_size, is_cn
+from thorin.ir.nodes import Binder, Def, Extract, Hole, Lit, Pi, Sigma, Var, idx_size, is_cn
 from thorin.ir.source import LimitError, Note, Source, Span, ThorinError
 from thorin.ir.world import MAX_LEVEL, World
 from thorin.syntax import ast, hints, literals
@@ -93,7 +93,8 @@ class Expressions:
             if isinstance(node, ast.Pattern):
                 notes.append(Note(f"to bind the name anew, put a backtick before it: `{name}"))
             raise ThorinError(f"redeclaration of `{name}`", span, *notes)
-        if value.name is None and not isinstance(value, Lit):
+        private = self.source.builtin and not (name.startswith("%") or isinstance(value, Var | Extract))
+        if value.name is None and not (private or isinstance(value, Lit)):
             value.name = name
 
     def _name(self, node: ast.Name) -> Def:

@@ -63,7 +63,7 @@ def _unpaired_delimiter(source: Source, tokens: list[Token]) -> ThorinError | No
 
 def _missing_semicolon(source: Source, tokens: list[Token], position: int, expected: set[str],
                        reach: Reach) -> ThorinError | None:  # fmt: skip
-    """Without its `;`, a declaration takes the next line for arguments. A guess counts if it gets the parser further."""
+    """Without its `;`, a declaration takes the next line for arguments. A guess must get the parser further."""
     gaps = _unindented_arguments(source, tokens[: position + 1])
     guesses = [[gap] for gap in gaps[-_REPAIRS:]] + [gaps] * (len(gaps) > 1)
     if "_SEMI" in expected and position and ("CONSTANT" not in expected or tokens[position - 1].type in _ENDS):

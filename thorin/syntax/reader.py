@@ -74,9 +74,7 @@ class Reader:
         here = self.world.here
         self._elaborate(source, tokenize(source), None, NATIVE, scopes)
         self.world.here = here
-        value = scopes.visible["it"].value
-        value.name = None if value.name == "it" else value.name
-        return value
+        return scopes.visible["it"].value
 
     # Files
 
