@@ -10,8 +10,7 @@ from thorin.cli import options
 
 def configure(parser: ArgumentParser) -> None:
     options.add_input(parser)
-    words = parser.add_argument("args", nargs="+", default=[], metavar="-- ARG", help="the program's arguments")
-    words.required = False  # "*" would match nothing right after FILE, and then refuse what follows the options
+    _add_program_arguments(parser)
     options.add_level(parser)
     parser.add_argument(
         "--link", action="append", default=[], metavar="FILE", help="a C source, object or library to link with"
@@ -34,6 +33,19 @@ def run(args: Namespace) -> int:
     process.check_main(module.world, linked=bool(args.link))
     build = Build(module.world, text, find_target(None), args.level, args.link, tuned=True)
     return process.run(build, [args.file, *args.args])
+
+
+def _add_program_arguments(parser: ArgumentParser) -> None:
+    """Whatever follows `--` is the program's. A positional would lose a second `--`, and refuse one at the end."""
+    parse = parser.parse_known_args
+
+    def parse_up_to_dashes(words: list[str], namespace: Namespace | None) -> tuple[Namespace, list[str]]:
+        end = words.index("--") if "--" in words else len(words)
+        parser.set_defaults(args=words[end + 1 :])
+        return parse(words[:end], namespace)
+
+    parser.parse_known_args = parse_up_to_dashes  # type: ignore[method-assign, assignment]
+    parser.usage = "%(prog)s FILE [OPTION ...] [-- ARG ...]"
 
 
 def _interpret(module: Module, args: Namespace) -> int:

@@ -7,12 +7,25 @@ import math
 import re
 import struct
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 from thorin.backends.c.types import Array, Float, Int, Struct, Type, layout
 
 # One step of a buffer's format (PEP 3118): a shape, a byte order, a count, a code, and a field name.
 _STEP = re.compile(r"(?:\(([\d, ]+)\))?([@=<>!^]?)(\d*)(T\{|\}|Z?[^:])(?::[^:]*:)?")
 _KINDS = {"?": "bool"} | dict.fromkeys("cbBhHiIlLqQnN", "int") | dict.fromkeys("efd", "float")
+_ORDERS = {"@": "@", "^": "@", "=": "=", "<": "<"}  # the little-endian ones, as `struct` spells them
+
+
+class _Scalar(NamedTuple):
+    kind: str
+    size: int
+    offset: int = 0
+
+    @property
+    def name(self) -> str:
+        return self.kind if self.kind == "bool" else f"{self.kind}{8 * self.size}"
 
 
 class _PyBuffer(ctypes.Structure):
@@ -38,13 +51,12 @@ def address_of(view: memoryview) -> int:
 
 def checked_address(view: memoryview, lengths: Sequence[int | None], element: Type, where: str) -> int:
     """The address of a buffer that holds arrays of `element` with these lengths, of which None is unknown."""
-    wanted, found = list(_scalars(element)), _parse(view.format)
+    wanted, found = _scalars(element), _parse(view.format)
     size, align = layout(element)
     if found != wanted or view.itemsize != size:
-        if found is None or len(found) != 1 or set(wanted) != set(found):
-            has = _describe(found) if found else f"the format '{view.format}'"
-            padding = f" in {size} bytes" if found == wanted else ""
-            raise TypeError(f"{where} must hold {_describe(wanted)}{padding}, not {has}")
+        if len(found) != 1 or view.itemsize * len(wanted) != size or any(s.name != found[0].name for s in wanted):
+            has = _describe(found, view.itemsize) if found else f"the format '{view.format}'"
+            raise TypeError(f"{where} must hold {_describe(wanted, size)}, not {has}")
         lengths = [*(lengths or [None]), len(wanted)]  # a struct of equal scalars is one more dimension
     if not view.c_contiguous:
         raise ValueError(f"{where} must be contiguous, in row-major order")
@@ -71,38 +83,55 @@ def _check_shape(shape: tuple[int, ...], lengths: Sequence[int | None], where: s
         raise ValueError(f"{where} must have the shape ({wanted or 1}), not ({', '.join(map(str, shape))})")
 
 
-def _scalars(type: Type) -> Iterator[str]:
+def _scalars(type: Type) -> list[_Scalar]:
     match type:
         case Int(size, bound):
-            yield "bool8" if bound == 2 else f"int{8 * size}"
+            return [_Scalar("bool" if bound == 2 else "int", size)]
         case Float(size):
-            yield f"float{8 * size}"
+            return [_Scalar("float", size)]
         case Array(element, int(length)):
-            yield from list(_scalars(element)) * length
+            return _repeat(_scalars(element), 0, layout(element).size, length)
         case Struct():
-            for member in type.members:
-                yield from _scalars(member.type)
+            return [scalar for offset, member in type.placed() for scalar in _repeat(_scalars(member.type), offset)]
+    return []
 
 
-def _parse(format: str) -> list[str] | None:
-    """The scalars in one item of a buffer. None if one of them has no Thorin type."""
-    levels: list[tuple[int, list[str]]] = [(1, [])]  # for each open struct, how often it repeats and its scalars
-    order = "@"
-    for shape, new_order, count, code in _STEP.findall(format):
-        order = new_order or order
-        repeats = math.prod(map(int, re.findall(r"\d+", f"{shape} {count}")))
-        if code == "T{":
-            levels.append((repeats, []))
-        elif code == "}":
-            repeats, scalars = levels.pop()
-            levels[-1][1].extend(scalars * repeats)
-        elif code in _KINDS and order not in ">!":
-            size = struct.calcsize(code if order in "@^" else order + code)
-            levels[-1][1].extend([f"{_KINDS[code]}{8 * size}"] * repeats)
-        elif code != "x":
-            return None
-    return levels[0][1]
+def _repeat(scalars: list[_Scalar], start: int, stride: int = 0, count: int = 1) -> list[_Scalar]:
+    return [s._replace(offset=start + i * stride + s.offset) for i in range(count) for s in scalars]
 
 
-def _describe(scalars: list[str]) -> str:
-    return scalars[0] if len(scalars) == 1 else f"records of ({', '.join(scalars)})"
+@lru_cache
+def _parse(format: str) -> list[_Scalar]:
+    """The scalars in one item of a buffer. There are none if one of them has no Thorin type."""
+    try:
+        return _parse_struct(iter(_STEP.findall(format)), "@")[0]
+    except KeyError:
+        return []
+
+
+def _parse_struct(steps: Iterator[tuple[str, str, str, str]], order: str) -> tuple[list[_Scalar], int, str]:
+    """The scalars up to the closing brace, where they end, and the byte order by then."""
+    scalars, end = [], 0
+    for shape, new_order, digits, code in steps:
+        order, count = new_order or order, math.prod(map(int, re.findall(r"\d+", f"{shape} {digits}")))
+        if code == "}":
+            break
+        if code == "x":
+            inner, size = list[_Scalar](), 1
+        elif code == "T{":
+            inner, size, order = _parse_struct(steps, order)
+        else:
+            kind = _KINDS[code]
+            size = struct.calcsize(_ORDERS[order] + code)
+            inner = [_Scalar(kind, size)]
+        align = max([scalar.size for scalar in inner], default=1) if order == "@" else 1
+        start, stride = end + -end % align, size + -size % align
+        scalars += _repeat(inner, start, stride, count)
+        end = start + count * size  # NumPy spells the padding at the end of a nested struct after it
+    return scalars, end, order
+
+
+def _describe(scalars: list[_Scalar], size: int) -> str:
+    if len(scalars) == 1 and scalars[0].size == size:
+        return scalars[0].name
+    return f"records of {size} bytes ({', '.join(f'{scalar.name} at {scalar.offset}' for scalar in scalars)})"

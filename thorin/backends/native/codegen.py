@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Container
 
 from llvmlite import binding as llvm
@@ -14,9 +15,10 @@ class Code:
 
     def __init__(self, text: str, target: Target, level: int, tuned: bool = False, opaque: Container[str] = ()) -> None:
         self._machine = _machine(target, level, tuned)
-        self._context = llvm.create_context()
+        context = llvm.create_context()
         # The data layout must be known while the text is parsed, which is when loads and stores get their alignment.
-        self._module = llvm.parse_assembly(f'target datalayout = "{self._machine.target_data}"\n{text}', self._context)
+        self._module = llvm.parse_assembly(f'target datalayout = "{self._machine.target_data}"\n{text}', context)
+        close_after(self, self._module, context)
         self._module.triple = target.triple
         self._module.verify()
         for function in self._module.functions:
@@ -42,6 +44,16 @@ class Code:
         """Whether the optimizer has proved that nothing is written through a parameter."""
         parameter = list(self._module.get_function(function).arguments)[position]
         return not {b"readonly", b"readnone"}.isdisjoint(parameter.attributes)
+
+
+def close_after(owner: object, *resources: llvm.ffi.ObjectRef) -> None:
+    """Close `resources` in this order when `owner` dies. Left to the cycle collector, they would go in any order."""
+
+    def close() -> None:
+        for resource in resources:
+            resource.close()
+
+    weakref.finalize(owner, close).atexit = False  # C code may have exit handlers that run later still
 
 
 def _machine(target: Target, level: int, tuned: bool) -> llvm.TargetMachine:

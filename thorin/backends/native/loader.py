@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import ctypes
 import os
-import weakref
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from llvmlite import binding as llvm
 
-from thorin.backends.native.codegen import Code
+from thorin.backends.native.codegen import Code, close_after
 from thorin.backends.native.toolchain import Unresolved, is_shared
 from thorin.ir.source import ThorinError
 
@@ -31,28 +31,28 @@ class Library:
 def load_code(code: Code, exports: Sequence[str], files: Sequence[Path] = ()) -> Library:
     """Link in memory, with objects and shared libraries. It needs no tools, but the libraries cannot call back."""
     objects = [file for file in files if not is_shared(file)]
-    libraries = [*[_open(file) for file in files if is_shared(file)], *_system_libraries()]
-    imports = code.imports()
-    found = {name: address for name in [*imports, *_HELPERS] if (address := _find(name, libraries))}
-    if not objects and (missing := [name for name in imports if name not in found]):
+    linked, process, imports = [_open(file) for file in files if is_shared(file)], [ctypes.CDLL(None)], code.imports()
+    builder = llvm.JITLibraryBuilder().add_object_img(code.object()).add_current_process()
+    missing = []
+    for name in dict.fromkeys([*imports, *_HELPERS]):
+        in_process = _find(name, process)
+        if address := _find(name, linked if in_process else linked + _system_libraries()):
+            builder.import_symbol(name, address)
+        elif name in imports and not in_process:
+            missing.append(name)
+    if missing and not objects:
         raise Unresolved(missing)
-
-    engine = llvm.create_lljit_compiler(use_jit_link=True)
-    outside = llvm.JITLibraryBuilder()  # a library of its own, so that the objects' symbols come first
-    for name, address in found.items():
-        outside.import_symbol(name, address)
-    builder = llvm.JITLibraryBuilder().add_object_img(code.object()).add_jit_library("outside").add_current_process()
     for file in objects:
         builder.add_object_file(file)
     for name in exports:
         builder.export_symbol(name)
+    engine = llvm.create_lljit_compiler(use_jit_link=True)
     try:
-        parts = [outside.link(engine, "outside"), builder.link(engine, "program")]
+        loaded = builder.link(engine, "program")
     except RuntimeError as error:
         raise ThorinError(f"cannot link the program: {error}") from None
-    library = Library({name: parts[-1][name] for name in exports})
-    # Not at exit: C code may have registered handlers that run later still.
-    weakref.finalize(library, _close, [*reversed(parts), engine]).atexit = False
+    library = Library({name: loaded[name] for name in exports})
+    close_after(library, loaded, engine)
     return library
 
 
@@ -70,8 +70,9 @@ def _open(path: Path) -> ctypes.CDLL:
         raise ThorinError(f"cannot load a shared library: {error}") from None
 
 
+@cache
 def _system_libraries() -> list[ctypes.CDLL]:
-    libraries = [ctypes.CDLL(None)]
+    libraries = []
     for name in _SYSTEM_LIBRARIES:
         with suppress(OSError):
             libraries.append(ctypes.CDLL(name))
@@ -83,8 +84,3 @@ def _find(name: str, libraries: Iterable[ctypes.CDLL]) -> int:
         with suppress(AttributeError):
             return ctypes.cast(library[name], ctypes.c_void_p).value or 0
     return 0
-
-
-def _close(resources: list[llvm.ffi.ObjectRef]) -> None:
-    for resource in resources:
-        resource.close()

@@ -124,6 +124,9 @@ class CSignature:
         results = invoke([param.receive(b, [next(arrived) for _ in param.c_types])[0] for param in self._params])
         if self._hidden:
             self._hidden.store(b, results, names[0])
+        if symbol == "@main" and not self._result.c_types:  # C's start-up code exits with whatever is in the register
+            b.do("ret i32 0")
+            return f"i32 {symbol}({_typed(types, names)})"
         if self._returned:
             whole = memory.aggregate(b, self._result_type(), self._returned, self._result.send(b, results))
             b.do(f"ret {self._result_type()} {whole}")
