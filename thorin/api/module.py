@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from thorin.analysis.stale_tokens import stale_tokens
 from thorin.dialects.base import Dialect
@@ -23,6 +23,7 @@ from thorin.syntax.reader import Reader
 
 if TYPE_CHECKING:
     from thorin.api.jit import Exports
+    from thorin.backends.interpreter import Outcome
 
 PathLike = str | os.PathLike[str]
 
@@ -35,7 +36,8 @@ class Module:
     ) -> None:
         self.world = World(limits)
         self.world.show = partial(show, self.world)
-        self._reader = Reader(self.world, Registry(dialects), [Path(folder) for folder in search_path])
+        self._dialects = list(dialects)
+        self._reader = Reader(self.world, Registry(self._dialects), [Path(folder) for folder in search_path])
 
     def __str__(self) -> str:
         with roomy(), step("print", self.world):
@@ -74,6 +76,18 @@ class Module:
             pipeline.run(Manager(self.world, pipeline.PASSES, verify, observers), level)
             with step("emit", self.world, observers):
                 return emit(self.world, machine)
+
+    def interpret(self, args: Sequence[str] = (), *, link: Iterable[PathLike] = ()) -> Outcome:
+        """Run `main` in the interpreter, with a command line. Returns its exit status and what it printed."""
+        from thorin.backends.interpreter import run_main
+
+        return run_main(self.world, args, [Path(file) for file in link], capture=True)
+
+    def call(self, function: str, *args: Any, link: Iterable[PathLike] = ()) -> Any:
+        """Call an export in the interpreter, with numbers and tuples of them. Integers come back unsigned."""
+        from thorin.backends.interpreter import call
+
+        return call(self.world, function, args, [Path(file) for file in link])
 
     def jit(self, level: int = 2, *, link: Iterable[PathLike] = ()) -> Exports:
         """Compile for this machine, with C sources, objects and libraries to `link`. The exports become callables."""
