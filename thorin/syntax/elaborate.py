@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from thorin.ir.assign import Mismatch
-from thorin.ir.nodes import Binder, Def, Extract, Hole, Lit, Pi, Sigma, Var, idx_size, is_cn
+from thorin.ir.nodes import Binder, Def, Extract, Hole, Lit, Pi, Sigma, Var, idx_size, is_cn, is_type
 from thorin.ir.source import LimitError, Note, Source, Span, ThorinError
 from thorin.ir.world import MAX_LEVEL, World
 from thorin.syntax import ast, hints, literals
@@ -96,6 +96,8 @@ class Expressions:
         private = self.source.builtin and not (name.startswith("%") or isinstance(value, Var | Extract))
         if value.name is None and not (private or isinstance(value, Lit)):
             value.name = name
+        elif value.name in self.world.annexes and is_type(value) and not (self.source.builtin or self.scopes.depth):
+            self.world.aliases.setdefault(value, name)
 
     def _name(self, node: ast.Name) -> Def:
         binding = self.scopes.visible.get(node.text)
@@ -238,6 +240,10 @@ class Expressions:
         except Mismatch as error:
             self.blame(error, next((n for n, arg in zip(written, args, strict=True) if arg is error.value), node))
             self.show_callee(error, head)
+            raise
+        except ThorinError as error:
+            if not isinstance(world.resolve(callee.type), Pi):
+                error.notes.append(Note("two expressions side by side are a call; is a `,` missing?"))
             raise
 
     def _select(self, node: ast.Select) -> Def:

@@ -20,7 +20,7 @@ def closest(name: str, known: Iterable[str]) -> str | None:
         return None
     folded = name.lower()
     pairs, slack = _pairs(folded), max(2, len(name) // 3)
-    near = {other.lower(): other for other in known if abs(len(other) - len(name)) <= slack and other != name}
+    near = {other.lower(): other for other in known if abs(len(other) - len(name)) <= slack}
     likely = nsmallest(_COMPARED, near, key=lambda other: len(pairs ^ _pairs(other)))
     return next((near[match] for match in get_close_matches(folded, likely, 1, cutoff=0.65)), None)
 

@@ -65,7 +65,7 @@ def _missing_semicolon(source: Source, tokens: list[Token], position: int, expec
                        reach: Reach) -> ThorinError | None:  # fmt: skip
     """Without its `;`, a declaration takes the next line for arguments. A guess must get the parser further."""
     gaps = _unindented_arguments(source, tokens[: position + 1])
-    guesses = [[gap] for gap in gaps[-_REPAIRS:]] + [gaps] * (len(gaps) > 1)
+    guesses = [gaps] * (len(gaps) > 1) + [[gap] for gap in gaps[-_REPAIRS:]]
     if "_SEMI" in expected and position and ("CONSTANT" not in expected or tokens[position - 1].type in _ENDS):
         guesses.append([position])
     for guess in guesses:
@@ -98,6 +98,12 @@ def _unindented_arguments(source: Source, tokens: list[Token]) -> list[int]:
     return found
 
 
+def _is_named_cn(tokens: list[Token], position: int) -> bool:
+    """Whether the parser stopped at the start of `.cn name …` or `.cn .extern`."""
+    near = " ".join([token.type for token in tokens[max(position - 1, 0) : position + 2]])
+    return "CN EXTERN" in near or near.endswith("CN ID")
+
+
 def _unexpected(source: Source, tokens: list[Token], position: int, expected: set[str]) -> ThorinError:
     previous = tokens[position - 1] if position else Token("", "", 0, 0)
     token = tokens[position] if position < len(tokens) else Token("$END", "", previous.end, previous.end)
@@ -105,10 +111,13 @@ def _unexpected(source: Source, tokens: list[Token], position: int, expected: se
     notes = []
     if token.type == "IMPORT":
         return ThorinError(f"{found} must come before all declarations", _span(source, token))
+    if "BANG" in (previous.type, token.type) or _is_named_cn(tokens, position):
+        advice = "write `.con` and `@.tt`; the 2024 edition was asked for, or the file uses some of its words"
+        return ThorinError("this is syntax of the 2022 edition", _span(source, token), Note(advice))
     if "$END" in expected and "CONSTANT" not in expected and "_HASH" not in expected:
         wanted = "a declaration"
         notes = did_you_mean(f".{token.text}", FIXED) if token.type == "ID" else []
-    elif previous.type in _ENDS and "_HASH" in expected:
+    elif previous.type in _ENDS and "CONSTANT" in expected:
         return ThorinError(
             f"unexpected {found} after this expression" if token.text else "the file ends within a declaration",
             _span(source, token),

@@ -1,4 +1,4 @@
-"""Printing that builds no node and asks no analysis, so it works on any graph."""
+"""Printing that asks no analysis, so it works on any graph."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence as Seq
 from operator import attrgetter
 
-from thorin.ir.nodes import App, Axiom, Binder, Def, Extract, Hole, Idx, Lam, Lit, Var, is_cn, is_type
+from thorin.ir.nodes import App, Axiom, Binder, Def, Extract, Hole, Idx, Lam, Lit, Pi, Var, is_cn, is_type
 from thorin.ir.walk import post_order
 from thorin.ir.world import World
 from thorin.syntax.printer.forms import Argument, Forms, Level, annex_name, own_name
@@ -42,8 +42,11 @@ class _Brief(Forms):
             return "…"
         if isinstance(node, Hole) and node.ops:
             return self.term(node.ops[0], level)
-        if name := annex_name(self.world, node) or (node.ops and own_name(self.world, node)):
+        name = self.world.aliases.get(node) or annex_name(self.world, node)
+        if name := name or (node.ops and own_name(self.world, node)):
             return name
+        if parts := self._named_parts(node):
+            return ["(", self.terms(parts), ")"]
         if isinstance(node, Lam) or (isinstance(node, Binder) and not node.complete):
             return node.name or "λ…"
         return self.form(node).at(level)
@@ -54,6 +57,18 @@ class _Brief(Forms):
 
     def bind(self, var: Var | None, name: str | None) -> tuple[Text, Text]:
         return f"{name}: " if name else "", ""
+
+    def domain(self, pi: Pi) -> Text:
+        if parts := pi.bound and self._named_parts(pi.bound[0]):
+            return ["[", joined([[self.term(part), ": ", self.term(part.type)] for part in parts]), "]"]
+        return super().domain(pi)
+
+    def _named_parts(self, node: Def) -> list[Def]:
+        """The elements of a parameter that has no name but theirs."""
+        if isinstance(node, Var) and not node.name and 1 < (self.world.count(node.type) or 0) < SHOWN_NODES:
+            parts = self.world.parts(node)
+            return parts if any(part.name for part in parts) else []
+        return []
 
     def argument(self, arg: Argument) -> Text:
         return "" if arg.implicit else super().argument(arg)
