@@ -58,6 +58,7 @@ class World:
         self.declared: list[Def] = []  # the top-level functions of the source, until a pass has run
         self.written: dict[Lam, list[Def]] = {}  # the lambdas of the source, and what their `.let`s name, used or not
         self.annexes: dict[str, Def] = {}
+        self.aliases: dict[Def, str] = {}  # what the user calls a type that a dialect has named
         self.warnings: list[Note] = []
         self.here: Span | None = None  # the position given to new nodes and to errors
         self.gid = 0
@@ -247,9 +248,8 @@ class World:
         if not (isinstance(pi, Pi) and pi.complete):
             raise self.error(f"a value of type `{self.show(pi)}` cannot be called")
         if arg.type is not pi.ops[0]:
-            here, arg = self.here, assign(self, pi.ops[0], arg)
+            arg = assign(self, pi.ops[0], arg)
             callee, arg = self.resolve(callee), self.resolve(arg)
-            self.here = here
             if (callee, arg) != key:
                 return self.app(callee, arg)
         if unfolds and isinstance(callee, Lam) and not arg.marks & HOLE and self.unfolder.wanted(callee, arg):
@@ -386,7 +386,11 @@ class World:
 
     def resolve(self, node: Def) -> Def:
         """`node` with its solved holes replaced."""
-        return Resolution(self).rewrite(node) if node.marks & HOLE else node
+        if not node.marks & HOLE:
+            return node
+        here, node = self.here, Resolution(self).rewrite(node)
+        self.here = here
+        return node
 
     def substitute(self, node: Def, values: dict[Var, Def]) -> Def:
         """Replace the variables of one binder within a part of it."""

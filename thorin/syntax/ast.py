@@ -26,9 +26,11 @@ class Pattern(Node):
     type: Node | None = None
     parts: list[Pattern] | None = None
     rebinds: bool = False  # written with a backtick
+    depth: int = 0  # how far down its parts have names
 
     def names(self) -> list[str | None]:
-        return [self.name, *[name for part in self.parts or () for name in part.names()]]
+        parts = self.parts if self.parts and self.depth else []
+        return [self.name, *[name for part in parts for name in part.names()]]
 
 
 @define(eq=False, repr=False)

@@ -105,7 +105,7 @@ class Builder:
 
     def alias(self, children: Children) -> ast.Pattern:
         backtick, name, pattern = children
-        return ast.Pattern(name.start, name.end, name.text, None, pattern.parts, backtick is not None)
+        return ast.Pattern(name.start, name.end, name.text, None, pattern.parts, backtick is not None, pattern.depth)
 
     def unnamed(self, children: Children) -> ast.Pattern:
         type = children[0]
@@ -117,7 +117,8 @@ class Builder:
     def parts(self, children: Children) -> ast.Pattern:
         left, items, right = children
         parts = [part for item in items for part in (item if isinstance(item, list) else [item])]
-        return ast.Pattern(left.start, right.end, None, None, parts)
+        depths = [part.depth + 1 for part in parts if part.name or part.depth or isinstance(part.type, ast.Block)]
+        return ast.Pattern(left.start, right.end, None, None, parts, False, max(depths, default=0))
 
     # Expressions
 

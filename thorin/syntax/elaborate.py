@@ -121,6 +121,9 @@ class Expressions:
         if pattern.parts is None:
             self.at(pattern)
             return self.type(pattern.type) if pattern.type else self.world.hole(self.world.star)
+        nesting = self.world.limits.nesting
+        if pattern.depth**2 > nesting:  # each level binds all the names below it
+            raise LimitError("this pattern is nested too deeply", "nesting", nesting, self.at(pattern))
         self.scopes.push()
         fields, bound = list[Def](), list[Var]()
         for position, part in enumerate(pattern.parts):
@@ -144,7 +147,7 @@ class Expressions:
             value = world.index(0, 1)
         if pattern.name:
             self.declare(pattern.name, value, pattern, pattern.rebinds)
-        if pattern.parts is None:
+        if pattern.parts is None or not (checked or pattern.depth):
             return
         count = len(pattern.parts)
         self.at(pattern)
@@ -230,8 +233,9 @@ class Expressions:
         else:
             written, head = [], node
             while isinstance(head, ast.Apply) and not head.explicit:
-                written.insert(0, head.arg)
+                written.append(head.arg)
                 head = head.callee
+            written.reverse()
         callee = self.expr(head)
         args = [self.expr(arg) for arg in written]
         self.at(node)

@@ -48,7 +48,7 @@ _TOKEN = re.compile(
       | (?P<SIZED>[+-]?{_INT}[iI]\d+)
       | (?P<INDEX>\d+(?:_\d+|[₀-₉]+))
       | (?P<INT>[+-]?{_INT})
-      | (?P<STRING>"(?:[^"\\\n]|\\.)*")
+      | (?P<STRING>"(?:[^"\\\n]++|\\.)*+")
       | (?P<CHAR>'(?:[^'\\\n]|\\.)')
       | (?P<DOT>\.)
       | (?P<stray>.)
