@@ -12,7 +12,7 @@ from thorin.ir.world import World
 
 
 class Undefined(Exception):
-    """Raised by `Op.evaluate` where the result is undefined. The message says why."""
+    """Raised by `Op.evaluate` for an undefined result, and by `Effect.execute` to stop the program. It says why."""
 
 
 class Builder(Protocol):
@@ -56,7 +56,22 @@ class Builder(Protocol):
 
 
 class Machine(Protocol):
-    """The interpreter, as an effect sees it."""
+    """The interpreter, as an effect sees it. A pointer is opaque, but `pointer + bytes` and `int(pointer)` work."""
+
+    def write(self, text: bytes) -> None:
+        """Append to the standard output."""
+
+    def allocate(self, size: int, on_stack: bool = False) -> Any:
+        """A pointer to uninitialized bytes. Those on the stack live until the current function returns."""
+
+    def free(self, pointer: Any) -> None: ...
+
+    def is_live(self, pointer: Any) -> bool:
+        """Whether what `allocate` gave may still be used."""
+
+    def load(self, type: Def, pointer: Any) -> Any: ...
+
+    def store(self, type: Def, pointer: Any, value: Any) -> None: ...
 
 
 class Op:
@@ -64,6 +79,7 @@ class Op:
 
     commutative: bool = False
     cheap: ClassVar[bool] = False  # better computed again than kept in a closure
+    copies: ClassVar[bool] = False  # it only moves its operands, so the interpreter lets undefined ones through
 
     def __init__(self, sub: str) -> None:
         self.sub = sub  # the proper subtag, or ""

@@ -327,11 +327,13 @@ class Bitcast(Op):
     cheap = True
 
     def evaluate(self, source: Def, target: Def, x: Any) -> Any:
+        if source is target or (_is_pointer(source) and _is_pointer(target)):
+            return x
+        if not _castable(source, target):
+            raise Undefined("the bits of one type are no value of the other")
         before, after = meaning_of(source), meaning_of(target)
-        raw = before.encode(source, x) if isinstance(before, TypeOp) else x
-        if not isinstance(raw, int) or not _castable(source, target):
-            raise NotImplementedError
-        if isinstance(after, TypeOp):
+        raw = before.encode(source, x) or 0 if isinstance(before, TypeOp) and _is_float(source) else int(x)
+        if isinstance(after, TypeOp) and _is_float(target):
             return after.decode(target, raw)
         return pattern((idx_size(target) or 0) % WORD, raw)
 

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from thorin.dialects.base import Builder, Dialect, Effect
-from thorin.dialects.integers import Ring, resize
+import math
+from typing import Any
+
+from thorin.dialects.base import Builder, Dialect, Effect, Machine
+from thorin.dialects.integers import Ring, resize, signed
 from thorin.ir.nodes import App, Lit
 
 dialect = Dialect("io")
@@ -16,6 +19,9 @@ def _printf(b: Builder, format: bytes, *args: str) -> None:
 
 @dialect.op("print.int", "print.uint")
 class PrintInteger(Effect):
+    def execute(self, machine: Machine, size: int, arg: tuple[None, int]) -> None:
+        machine.write(b"%d" % (signed(size, arg[1]) if self.sub == "int" else arg[1]))
+
     def emit(self, b: Builder, call: App) -> None:
         number = b.world.part(call.arg, 1)
         ring, x = Ring(b, number.type), b.value(number)
@@ -27,6 +33,10 @@ class PrintInteger(Effect):
 
 @dialect.op("print.float")
 class PrintFloat(Effect):
+    def execute(self, machine: Machine, pe: tuple[int, int], arg: tuple[None, float]) -> None:
+        x = arg[1]
+        machine.write(b"-nan" if math.isnan(x) and math.copysign(1, x) < 0 else b"%.15g" % x)
+
     def emit(self, b: Builder, call: App) -> None:
         x = b.typed(b.world.part(call.arg, 1))
         _printf(b, b"%.15g", x if x.startswith("double") else "double " + b.instr(f"fpext {x} to double"))
@@ -34,6 +44,9 @@ class PrintFloat(Effect):
 
 @dialect.op("print.str")
 class PrintString(Effect):
+    def execute(self, machine: Machine, length: int, arg: tuple[None, Any]) -> None:
+        machine.write(bytes([arg[1]] if length == 1 else list(arg[1])).partition(b"\0")[0])
+
     def emit(self, b: Builder, call: App) -> None:
         string = b.world.part(call.arg, 1)
         type, characters = b.type(string.type), b.world.parts(string)

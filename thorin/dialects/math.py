@@ -181,9 +181,9 @@ class Library(Op):
         self.function = function
 
     def evaluate(self, pe: Pe, mode: int, x: float | Pair) -> float:
-        name, operands = self.function, x if isinstance(x, tuple) else (x,)
+        name, operands = self.function, list(x) if isinstance(x, tuple) else [x]
         if name == "exp10":  # not every libm has it
-            name, operands = "pow", (10.0, *operands)
+            name, operands = "pow", [10.0, *operands]
         return _format(pe).round(_libm(name, len(operands), pe in ((10, 5), (23, 8)))(*operands))
 
     def emit(self, b: Builder, call: App) -> str:

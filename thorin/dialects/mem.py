@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from thorin.dialects.base import Builder, Dialect, Effect, Layout, Op, TypeOp
+from typing import Any
+
+from thorin.dialects.base import Builder, Dialect, Effect, Layout, Machine, Op, TypeOp, Undefined
 from thorin.dialects.integers import resize
-from thorin.dialects.layout import alignment, layout, offset_node, size_node, width
+from thorin.dialects.layout import alignment, layout, offset_node, size_node, struct_layout, width
 from thorin.ir.nodes import App, Axiom, Bot, Def, Lit, Pack, Tuple, is_lit, is_op
 from thorin.ir.world import World
 
 dialect = Dialect("mem")
+
+Where = tuple[Def, int]  # a type and an address space
 
 
 def is_token(type: Def) -> bool:
@@ -28,6 +32,13 @@ def _bytes(world: World, type: Def) -> Def:
     if size is None:
         raise world.error(f"cannot make room for `{world.show(type)}`, which has no size")
     return size
+
+
+def _layout(type: Def) -> Layout:
+    known = layout(type)
+    if known is None:
+        raise Undefined("the type has no size")
+    return known
 
 
 def _cast(b: Builder, pointer: str, source: str, target: str) -> str:
@@ -57,12 +68,20 @@ class Pointer(TypeOp):
 
 @dialect.op("load")
 class Load(Effect):
+    def execute(self, machine: Machine, where: Where, arg: tuple[None, Any]) -> Any:
+        return machine.load(where[0], arg[1])
+
     def emit(self, b: Builder, call: App) -> str:
         return b.instr(f"load {b.type(b.world.fields(call.type)[1])}, {b.typed(b.world.part(call.arg, 1))}")
 
 
 @dialect.op("store")
 class Store(Effect):
+    copies = True
+
+    def execute(self, machine: Machine, where: Where, arg: tuple[None, Any, Any]) -> None:
+        machine.store(where[0], arg[1], arg[2])
+
     def simplify(self, world: World, call: App) -> Def | None:
         mem, _, value = world.parts(call.arg)
         return mem if isinstance(value, Bot) else None
@@ -70,8 +89,8 @@ class Store(Effect):
     def emit(self, b: Builder, call: App) -> None:
         _, pointer, value = b.world.parts(call.arg)
         element, count = value, 1
-        while isinstance(element, Pack) and isinstance(element.size, Lit):
-            element, count = element.body, count * element.size.value
+        while isinstance(element, Pack) and isinstance(size := element.size, Lit):
+            element, count = element.body, count * size.value
         if count < 32:
             b.do(f"store {b.typed(value)}, {b.typed(pointer)}")
             return
@@ -100,6 +119,9 @@ done:
 
 @dialect.op("alloc")
 class Alloc(Effect):
+    def execute(self, machine: Machine, where: Where, mem: None) -> Any:
+        return machine.allocate(_layout(where[0]).size)
+
     def lower(self, world: World, call: App) -> Def:
         where = call.ops[0].ops[1]
         return world.call("%mem.malloc", where, world.tuple([call.arg, _bytes(world, world.part(where, 0))]))
@@ -107,6 +129,9 @@ class Alloc(Effect):
 
 @dialect.op("malloc")
 class Malloc(Effect):
+    def execute(self, machine: Machine, where: Where, arg: tuple[None, int]) -> Any:
+        return machine.allocate(arg[1])
+
     def emit(self, b: Builder, call: App) -> str:
         pointer = b.call("ptr", "malloc", b.typed(b.world.part(call.arg, 1)), attributes=" noalias")
         return _cast(b, pointer, "ptr", b.type(call.type.ops[1]))
@@ -114,6 +139,9 @@ class Malloc(Effect):
 
 @dialect.op("free")
 class Free(Effect):
+    def execute(self, machine: Machine, where: Where, arg: tuple[None, Any]) -> None:
+        machine.free(arg[1])
+
     def emit(self, b: Builder, call: App) -> None:
         pointer = b.world.part(call.arg, 1)
         b.call("void", "free", "ptr " + _cast(b, b.value(pointer), b.type(pointer.type), "ptr"))
@@ -121,6 +149,10 @@ class Free(Effect):
 
 @dialect.op("slot", "mslot")
 class Slot(Effect):
+    def execute(self, machine: Machine, where: Where, arg: tuple[Any, ...]) -> Any:
+        sized = len(arg) == 3 and not layout(where[0])
+        return machine.allocate(arg[1] if sized else _layout(where[0]).size, on_stack=True)
+
     def lower(self, world: World, call: App) -> Def | None:
         where = call.ops[0].ops[1]
         if is_op(call, "%mem.mslot") or layout(world.part(where, 0)):
@@ -144,6 +176,15 @@ class Slot(Effect):
 @dialect.op("lea")
 class Lea(Op):
     cheap = True
+
+    def evaluate(self, shape: tuple[int, Any, int], arg: tuple[Any, int]) -> Any:
+        (count, types, _), (pointer, index) = shape, arg
+        if not isinstance(types, tuple):  # one element, or many of one type
+            return pointer + index * _layout(types if count == 1 else types[index]).size if index else pointer
+        if index >= count:
+            raise Undefined(f"the index {index} is out of bounds for {count} elements")
+        last = Layout(0, alignment(types[index]) or 1)  # it need not have a size
+        return pointer + struct_layout([*map(_layout, types[:index]), last])[1][index]
 
     def fold(self, world: World, call: App) -> Def | None:
         pointer = world.part(call.arg, 0)
@@ -191,5 +232,8 @@ class Lea(Op):
 
 @dialect.op("remem")
 class Remem(Effect):
+    def execute(self, machine: Machine, mem: None) -> None:
+        return None
+
     def emit(self, b: Builder, call: App) -> None:
         return None

@@ -1,0 +1,138 @@
+"""Calls of C functions, and calls back from them, through ctypes."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from thorin.backends.interpreter.isolation import Child
+from thorin.backends.interpreter.machine import Interpreter
+from thorin.backends.interpreter.memory import Pointer
+from thorin.backends.interpreter.signature import Signature, build, fields, is_aggregate, is_empty, scalars, strip
+from thorin.backends.interpreter.values import Builtin, Function, Poison, Transfer
+from thorin.dialects.layout import layout, width
+from thorin.ir.nodes import Def, Lam, Pi, idx_size, is_op
+
+_INTEGERS = {1: ctypes.c_uint8, 2: ctypes.c_uint16, 4: ctypes.c_uint32, 8: ctypes.c_uint64}
+_FLOATS = {4: ctypes.c_float, 8: ctypes.c_double}
+
+
+class Foreign:
+    """It lives in a child process, so whatever C does to the process ends the interpreted program only."""
+
+    def __init__(self, machine: Interpreter, libraries: Sequence[str], child: Child) -> None:
+        self.machine = machine
+        self.world = machine.world
+        self.child = child
+        self.system = ctypes.CDLL("libm.so.6" if sys.platform == "linux" else None)  # with libc, and without Python
+        try:
+            self.libraries = [ctypes.CDLL(library, ctypes.RTLD_GLOBAL) for library in reversed(libraries)][::-1]
+        except OSError as error:
+            reason = str(error).partition(": ")[2]
+            raise self.world.error(f"the interpreter cannot load the linked files: {reason}") from None
+        self._addresses: dict[Lam, int] = {}
+        self._prototypes: dict[Def, tuple[Signature, Any]] = {}
+        self._callbacks: dict[tuple[Function, Def], Any] = {}
+
+    def address(self, lam: Lam) -> int:
+        if lam not in self._addresses:
+            # A library also answers for those that it depends on.
+            system = _find(self.system, lam)
+            own = [address for library in self.libraries if (address := _find(library, lam)) not in (0, system)]
+            self._addresses[lam] = own[0] if own else system
+        if not self._addresses[lam]:
+            raise self.world.error(f"the C function `{lam.name}` is not defined; name its file with --link")
+        return self._addresses[lam]
+
+    def call(self, address: int, type: Def, arg: Any) -> Transfer:
+        world, here = self.world, self.world.here
+        signature, prototype = self._prototype(type)
+        values, returns_to = signature.split(arg)
+        if address == ctypes.cast(self.system.free, ctypes.c_void_p).value:
+            self.machine.free(next(scalars(tuple(values)), 0))
+            return returns_to, build(world, signature.output or world.unit_type, lambda _: 0)
+        leaves = scalars([strip(world, t, v, self._to_c) for t, v in zip(signature.inputs, values, strict=True)])
+        args = [_assemble(c_type, leaves) for c_type in prototype._argtypes_]
+        self.machine.output.flush()
+        self.child.mark(here)
+        result = prototype(address)(*args)
+        self.system.fflush(None)
+        world.here = here
+        if signature.output is None:
+            raise world.error("this C function has no return continuation, but it returned")
+        results = _take_apart(result)
+        return returns_to, build(world, signature.output, lambda leaf: self._from_c(leaf, next(results)))
+
+    def _prototype(self, type: Def) -> tuple[Signature, Any]:
+        if type not in self._prototypes:
+            signature = Signature(self.world, type)
+            result = None if signature.output is None or is_empty(signature.output) else self._c_type(signature.output)
+            self._prototypes[type] = signature, ctypes.CFUNCTYPE(result, *map(self._c_type, signature.parameters()))
+        return self._prototypes[type]
+
+    def _c_type(self, type: Def) -> Any:
+        if is_aggregate(type):
+            members = [self._c_type(field) for field in fields(self.world, type) if not is_empty(field)]
+            named = [(f"m{position}", member) for position, member in enumerate(members)]
+            return members[0] if len(members) == 1 else _struct(named)
+        known = layout(type)
+        c_type = (_FLOATS if is_op(type, "%math.F") else _INTEGERS).get(known.size if known else 8)
+        if c_type is None:
+            raise self.world.error(f"the interpreter cannot pass `{self.world.show(type)}` to C")
+        return c_type
+
+    def _to_c(self, type: Def, value: Any) -> Any:
+        if isinstance(value, Poison):
+            raise value.error(self.world.here)
+        if isinstance(value, Function):
+            return self._callback(value, type if isinstance(type, Pi) else self.world.cn(type.ops[1]))
+        return self.machine.memory.lend(value) if isinstance(value, Pointer) else value
+
+    def _from_c(self, type: Def, value: Any) -> Any:
+        if isinstance(type, Pi):
+            return Builtin(lambda arg: self.call(value, type, arg))
+        return value % (1 << width(type)) if idx_size(type) else value
+
+    def _callback(self, function: Function, type: Def) -> int:
+        signature, prototype = self._prototype(type)
+
+        def enter(*args: Any) -> Any:
+            with self.child.reporting():  # an exception cannot pass through C
+                self.system.fflush(None)
+                leaves = (leaf for arg in args for leaf in _take_apart(arg))
+                result = self.machine.call(function, signature, lambda leaf: self._from_c(leaf, next(leaves)))
+                self.machine.output.flush()
+                return strip(self.world, signature.output or self.world.unit_type, result, self._to_c)
+
+        if (function, type) not in self._callbacks:
+            if prototype._restype_ and issubclass(prototype._restype_, ctypes.Structure):
+                raise self.world.error("the interpreter cannot return a struct to C")
+            self._callbacks[function, type] = prototype(enter)
+        return ctypes.cast(self._callbacks[function, type], ctypes.c_void_p).value or 0
+
+
+def _find(library: ctypes.CDLL, lam: Lam) -> int:
+    try:
+        return ctypes.cast(library[lam.name or ""], ctypes.c_void_p).value or 0
+    except AttributeError:
+        return 0
+
+
+def _struct(members: list[tuple[str, Any]]) -> Any:
+    return type("Struct", (ctypes.Structure,), {"_fields_": members})
+
+
+def _assemble(c_type: Any, leaves: Iterator[Any]) -> Any:
+    if issubclass(c_type, ctypes.Structure):
+        return c_type(*[_assemble(member[1], leaves) for member in c_type._fields_])
+    return next(leaves)
+
+
+def _take_apart(value: Any) -> Iterator[Any]:
+    if isinstance(value, ctypes.Structure):
+        for member in value._fields_:
+            yield from _take_apart(getattr(value, member[0]))
+    else:
+        yield value

@@ -1,0 +1,270 @@
+"""The machine. It evaluates nodes on demand from an explicit stack, and makes every call as a jump.
+
+A value is kept in the frame of its node's innermost variable. So it is computed once for each activation of that
+binder, and a closure sees the value that a load gave, not the load.
+"""
+
+from __future__ import annotations
+
+import gc
+from typing import IO, TYPE_CHECKING, Any
+
+from thorin.backends.interpreter import pure
+from thorin.backends.interpreter.memory import Memory, Pointer
+from thorin.backends.interpreter.plans import Kind, Plans
+from thorin.backends.interpreter.signature import Signature
+from thorin.backends.interpreter.values import (
+    Builtin,
+    Closure,
+    Exit,
+    Frame,
+    Function,
+    Lifetime,
+    Partial,
+    Poison,
+    Suspension,
+    Transfer,
+    poison_in,
+)
+from thorin.dialects import clos
+from thorin.dialects.base import Effect, Op, Undefined
+from thorin.dialects.integers import modulus
+from thorin.dialects.mem import is_token
+from thorin.ir.nodes import Axiom, Def, Lam, is_cn, is_op
+from thorin.ir.source import ThorinError
+from thorin.ir.world import World
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from thorin.backends.interpreter.foreign import Foreign
+
+Call = tuple[Any, Any, Any]  # a function, its argument, and for direct style what waits for the result
+
+COLLECT_EVERY = 20_000  # jumps; a frame and its closures form a cycle
+
+
+class Interpreter:
+    """One run of a program. It is the `Machine` that effects see."""
+
+    foreign: Foreign
+
+    def __init__(self, world: World, plans: Plans, memory: Memory, output: IO[bytes], check_leaks: bool) -> None:
+        self.world = world
+        self.plans = plans
+        self.memory = memory
+        self.output = output
+        self.load, self.store, self.free = memory.load, memory.store, memory.free
+        self.root = Frame(None, None, {})
+        self.heap_closures: dict[clos.Closure, Def] | None = {} if check_leaks else None
+        self._constants: dict[Lam, dict[Def, Any]] = {}  # that each lambda has needed so far
+        self._clock = 0
+        self._runs: list[tuple[Any, Suspension]] = []  # each `%clos.run` under way, with its flag
+        self._node: Def = world.unit  # the call or effect under way, and the frame that keeps its value
+        self._home = self.root
+
+    def call(self, function: Any, signature: Signature, leaf: Callable[[Def], Any]) -> Any:
+        """Run `function` until it returns. `leaf` gives each scalar of the argument."""
+        exit = Exit()
+        callee, arg, waiting = function, signature.argument(leaf, exit), exit if signature.direct else None
+        try:
+            while not isinstance(callee, Exit):
+                callee, arg, waiting = self._transfer(callee, arg, waiting)
+        except Undefined as reason:
+            raise self.world.error(str(reason)) from None
+        if callee is not exit:
+            raise self.world.error("a continuation jumped across a C frame")
+        _end_lifetime(exit)
+        return arg
+
+    def check_leaks(self) -> None:
+        made = self.heap_closures or {}
+        if leaked := clos.leaked(self, made):
+            raise ThorinError(f"a closure made here is never freed ({len(leaked)} in all)", made[leaked[0]].span)
+
+    # What effects may ask for
+
+    def write(self, text: bytes) -> None:
+        self.output.write(text)
+
+    def allocate(self, size: int, on_stack: bool = False) -> Pointer:
+        return self.memory.allocate(size, self._slot_lifetime() if on_stack else None)
+
+    def is_live(self, pointer: Pointer) -> bool:
+        return not pointer.block.lifetime.over
+
+    # Control
+
+    def _transfer(self, callee: Any, arg: Any, waiting: Any) -> Call:
+        """Enter `callee`, and run up to the next call."""
+        self._clock += 1
+        if self._clock % COLLECT_EVERY == 0:
+            gc.collect(0)
+        if isinstance(callee, Poison):
+            raise callee.error(self.world.here)
+        if not isinstance(callee, Function):
+            raise self.world.error("what is called here is not a function")
+        if callee.lifetime:
+            _end_lifetime(callee)
+        if isinstance(callee, Closure):
+            lam = callee.lam
+            if lam.foreign:
+                return *self.foreign.call(self.foreign.address(lam), lam.type, arg), None
+            frame = Frame(lam, callee.frame, self._constants.setdefault(lam, {}) | {lam.var: arg}, waiting)
+            return self._run(frame, [lam.body, *reversed(self.plans.on_entry.get(lam, ()))])
+        if isinstance(callee, Suspension):
+            frame = callee.frame.rewound(callee.time) if callee.resumed else callee.frame
+            callee.resumed = True
+            self._record(frame, frame.find(self.plans[callee.call].age), callee.call, arg)
+            return self._run(frame, callee.todo[:])
+        if isinstance(callee, Builtin):
+            return *callee.step(arg), None
+        assert isinstance(callee, Partial)
+        args = (*callee.args, arg)
+        if len(args) < callee.axiom.arity:
+            return waiting, Partial(callee.axiom, args), None
+        return self._control(callee.axiom, args, waiting) or (waiting, self._operate(callee.axiom, args), None)
+
+    def _run(self, frame: Frame, todo: list[Def]) -> Call:
+        """Give the nodes on the stack `todo` their values, until one of them is a call."""
+        plans, values, lam = self.plans, frame.values, frame.lam
+        assert lam
+        while todo:
+            node = todo.pop()
+            if node in values:
+                continue
+            kind, operands, action, age = plans[node]
+            home = frame if age >= frame.age else frame.find(age)
+            if node in home.values:
+                values[node] = home.values[node]
+                if age < 0:
+                    self._constants[lam][node] = values[node]
+                continue
+            missing = [operand for operand in reversed(operands) if operand not in values]
+            if missing:
+                todo.append(node)
+                todo += missing
+                continue
+            args = [values[operand] for operand in operands]
+            if kind is Kind.PURE:
+                values[node] = home.values[node] = action(*args)
+            elif kind is Kind.CLOSURE:
+                assert isinstance(node, Lam)
+                values[node] = home.values[node] = Closure(node, home)
+            elif kind is Kind.CHOICE:
+                self._choose(frame, home, todo, node, action, args)
+            elif call := self._perform(frame, home, todo, node, action, args):
+                return call
+        if is_cn(lam.type):
+            raise values[lam.body].error(lam.span)
+        return frame.result, values[lam.body], None
+
+    def _choose(self, frame: Frame, home: Frame, todo: list[Def], node: Def, pick: Any, args: list[Any]) -> None:
+        lam, self.world.here = frame.lam, node.span
+        poison = poison_in(tuple(args))
+        chosen = None if poison else pick(*args)
+        needed = [chosen] if chosen else []
+        if lam in self.plans.on_edge and node is lam.body.ops[0] and chosen:
+            needed += reversed(self.plans.on_edge[lam].get(args[0], ()))
+        missing = [other for other in needed if other not in frame.values]
+        if missing:
+            todo += [node, *missing]
+        else:
+            frame.values[node] = home.values[node] = frame.values[chosen] if chosen else poison
+
+    def _perform(
+        self, frame: Frame, home: Frame, todo: list[Def], node: Def, axiom: Axiom | None, args: list[Any]
+    ) -> Call | None:
+        self.world.here, self._node, self._home = node.span, node, home
+        if axiom and isinstance(axiom.meaning, Effect) and axiom.name != "%clos.run":
+            self._record(frame, home, node, self._operate(axiom, tuple(args)))
+            return None
+        waiting = None if node.type is self.world.never else Suspension(frame, node, todo, self._clock + 1)
+        return self._control(axiom, tuple(args), waiting) if axiom else (args[0], args[1], waiting)
+
+    def _record(self, frame: Frame, home: Frame, effect: Def, value: Any) -> None:
+        frame.values[effect] = home.values[effect] = value
+        home.effects[effect] = self._clock
+
+    def _operate(self, axiom: Axiom, args: tuple[Any, ...]) -> Any:
+        op = axiom.meaning
+        if not isinstance(op, Op):
+            raise self.world.error(f"`{axiom.name}` cannot be interpreted")
+        if not isinstance(op, Effect):
+            return pure.evaluate(op, self.world.here, *args)
+        if poison := poison_in(args[:-1] if op.copies else args):
+            raise poison.error(self.world.here)
+        result = op.execute(self, *args)
+        if self.heap_closures is not None and axiom.name == "%clos.pack.heap":
+            self.heap_closures[result] = self._node
+        return None if is_token(self._node.type) else (None, result)
+
+    def _control(self, axiom: Axiom, args: tuple[Any, ...], waiting: Any) -> Call | None:
+        arg = args[-1]
+        match axiom.name:
+            case "%direct.cps2ds" | "%direct.cps2ds_dep":
+                return args[1], (arg, waiting), None
+            case "%affine.For":
+                return *self._iterate(modulus(args[0][0]), *arg), None
+            case "%ffi.call" if isinstance(args[1], int):
+                return *self.foreign.call(args[1], self.world.cn(args[0]), arg), None
+            case "%ffi.call":
+                return args[1], arg, None
+            case "%clos.call":
+                return self._open(args[1], arg[1:] if isinstance(arg, tuple) else ())
+            case "%clos.run":
+                self._runs.append((arg[2], waiting))
+                return self._open(arg[1], ())
+            case "%clos.halt":
+                if not self._runs or self._runs[-1][0] != arg[1]:
+                    raise self.world.error("a continuation jumped across a C frame")
+                return self._runs.pop()[1], None, None
+        return None
+
+    def _iterate(self, size: int, i: Any, end: Any, step: Any, carried: Any, body: Any, exit: Any) -> Transfer:
+        if poison := poison_in((i, end, step)):
+            raise poison.error(self.world.here)
+        if i >= end:
+            return exit, carried
+        return body, (
+            i,
+            carried,
+            Builtin(lambda new: self._iterate(size, (i + step) % size, end, step, new, body, exit)),
+        )
+
+    def _open(self, closure: Any, params: tuple[Any, ...]) -> Call:
+        if isinstance(closure, Poison):
+            raise closure.error(self.world.here)
+        return clos.live(self, closure).code, (None, closure, *params), None
+
+    # Stack memory
+
+    def _slot_lifetime(self) -> Lifetime:
+        """Until the innermost function around the current effect returns; for ever if there is no clear one."""
+        frame = self._home
+        while frame.lam and not self._return_of(frame):
+            frame = frame.parent
+        returns_to = self._return_of(frame)
+        if not returns_to:
+            return Lifetime()
+        returns_to.lifetime = returns_to.lifetime or Lifetime()
+        if not is_op(self._node, "%clos.pack.stack"):
+            return returns_to.lifetime
+        # A record has one place in its frame, so the next iteration of a loop overwrites it.
+        records = frame.records = frame.records or {}
+        if self._node in records:
+            records[self._node].ended = True
+        records[self._node] = Lifetime(within=returns_to.lifetime)
+        return records[self._node]
+
+    def _return_of(self, frame: Frame) -> Function | None:
+        found = frame.result
+        if frame.lam and not found and (position := self.plans.return_position(frame.lam)) is not None:
+            arg = frame.values[frame.lam.var]
+            found = arg[position] if isinstance(arg, tuple) else arg
+        return found if isinstance(found, Function) else None
+
+
+def _end_lifetime(function: Function) -> None:
+    if function.lifetime:
+        function.lifetime.ended, function.lifetime = True, None

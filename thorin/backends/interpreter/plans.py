@@ -1,0 +1,170 @@
+"""What the interpreter works out about a program before and while it runs: how each node gets its value."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from enum import Enum, auto
+from functools import partial
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from thorin.analysis.effects import place_effects
+from thorin.backends.interpreter import pure
+from thorin.backends.interpreter.values import Partial
+from thorin.dialects import direct
+from thorin.dialects.base import Effect, Op, is_effect, meaning_of
+from thorin.dialects.mem import is_token
+from thorin.ir.free import EMPTY
+from thorin.ir.nodes import App, Arr, Axiom, Def, Extract, Lam, Lit, Pack, Sigma, Tuple, is_cn, is_op, is_type, uncurry
+from thorin.ir.walk import post_order, reachable
+from thorin.ir.world import World
+
+# The operations that are control flow, and so the machine's own.
+CONTROL = frozenset("%affine.For %direct.cps2ds %direct.cps2ds_dep %ffi.call %clos.call %clos.run %clos.halt".split())
+HERE = 1 << 62  # the age of a node that has a value of its own in each lambda that uses it
+
+
+class Kind(Enum):
+    PURE = auto()  # `action` computes the value from those of the operands
+    CHOICE = auto()  # `action` picks, from the values of the operands, the node that gives the value
+    CLOSURE = auto()
+    OPERATION = auto()  # `action` is an axiom that is an effect or control flow, and the operands are its arguments
+    CALL = auto()
+
+
+class Plan(NamedTuple):
+    kind: Kind
+    operands: tuple[Def, ...]
+    action: Any
+    age: int  # of the variable whose frame keeps the value
+
+
+class Plans(dict[Def, Plan]):
+    """The plan for each node, made on first use."""
+
+    def __init__(self, world: World, entry: Lam) -> None:
+        self.world = world
+        self.graph = post_order([entry], attrgetter("ops"))
+        self._volatile: dict[Def, bool] = {}
+        self._calling: dict[Def, bool] = {}
+        placement = place_effects(world, [entry], self._is_ordered, self._is_lazy)
+        # What only the elements of a selection among calls need waits until one is selected.
+        lams: list[Def] = [node for node in self.graph if isinstance(node, Lam)]
+        eager = reachable(lams, lambda node: node.ops[1:] if self._selects_call(node) else node.ops)
+        self.on_entry = {lam: [e for e in effects if e in eager] for lam, effects in placement.on_entry.items()}
+        self.on_edge = placement.on_edge
+        self._blocks = {block for node in self.graph for block in _blocks_in(node)}
+
+    def __missing__(self, node: Def) -> Plan:
+        self.world.here = node.span
+        age = HERE if self._is_volatile(node) else self.world.free.of(node).age
+        plan = self[node] = Plan(*self._plan(node), age)
+        return plan
+
+    def return_position(self, lam: Lam) -> int | None:
+        """Which parameter of a continuation is its return, if it is a function with one clear return."""
+        returns = _returns_of(lam.type)
+        return returns[0] if len(returns) == 1 and lam not in self._blocks else None
+
+    def _plan(self, node: Def) -> tuple[Kind, tuple[Def, ...], Any]:
+        world = self.world
+        if isinstance(node, Lam):
+            return Kind.CLOSURE, (), None
+        if isinstance(node, App) and node.missing < 0:
+            return Kind.CALL, node.ops, None
+        if isinstance(node, App | Axiom) and not is_type(node):
+            return self._operation(node)
+        if _is_selection(node) and (self._selects_call(node) or not self._is_volatile(node)):
+            return Kind.CHOICE, node.ops[1:], node.ops[0].ops.__getitem__
+        if isinstance(node, Pack) and node.bound:
+            return Kind.CHOICE, (node.size,), partial(pure.written_out, world, node)
+        return Kind.PURE, *pure.rule(world, node)
+
+    def _operation(self, node: Def) -> tuple[Kind, tuple[Def, ...], Any]:
+        axiom, args = uncurry(node)
+        assert isinstance(axiom, Axiom)
+        meaning = meaning_of(node)
+        if len(args) < axiom.arity:
+            return Kind.PURE, tuple(args), lambda *values: Partial(axiom, values)
+        if axiom.name == "%ffi.address":
+            return Kind.CHOICE, (), lambda: args[-1]
+        if axiom.name in CONTROL or _overrides(meaning, Effect.execute):
+            return Kind.OPERATION, tuple(args), axiom
+        if meaning and _overrides(meaning, Op.evaluate):
+            return Kind.PURE, tuple(args), partial(pure.evaluate, meaning, node.span)
+        replacement = meaning.lower(self.world, node) if meaning and isinstance(node, App) else None
+        if replacement is None:
+            raise self.world.error(f"`{axiom.name}` cannot be interpreted")
+        return Kind.CHOICE, (), lambda: replacement
+
+    def _is_ordered(self, node: Def) -> bool:
+        if isinstance(node, App):
+            return is_effect(node) or _is_direct_call(node)
+        return self._selects_call(node) and node.type is not self.world.never
+
+    def _is_lazy(self, node: Def) -> bool:
+        if isinstance(node, App):
+            return node.axiom is None and not (_holds_token(node.type) or _holds_token(node.arg.type))
+        return not _holds_token(node.type)
+
+    def _selects_call(self, node: Def) -> bool:
+        return _is_selection(node) and self._makes_call(node.ops[0])
+
+    def _makes_call(self, node: Def) -> bool:
+        known = self._calling.get(node)
+        if known is None:
+            known = _is_direct_call(node) or node.type is self.world.never
+            if not (known or isinstance(node, Lam) or is_type(node)):
+                known = any([self._makes_call(op) for op in node.ops])  # noqa: C419 (no recursion on the C stack)
+            self._calling[node] = known
+        return known
+
+    def _is_volatile(self, node: Def) -> bool:
+        """Whether the value depends on an effect that has no variable, and so happens in each lambda anew."""
+        known = self._volatile.get(node)
+        if known is None:
+            if isinstance(node, App) and self._is_ordered(node):
+                known = self.world.free.of(node) is EMPTY
+            elif isinstance(node, Lam | Lit) or is_type(node):
+                known = False
+            else:
+                known = any([self._is_volatile(op) for op in node.ops])  # noqa: C419
+            self._volatile[node] = known
+        return known
+
+
+def _overrides(meaning: Op | None, method: Callable[..., Any]) -> bool:
+    return getattr(type(meaning), method.__name__, method) is not method
+
+
+def _is_selection(node: Def) -> bool:
+    return node.__class__ is Extract and node.ops[0].__class__ is Tuple
+
+
+def _is_direct_call(node: Def) -> bool:
+    if not isinstance(node, App) or is_cn(node.ops[0].type):
+        return False
+    return node.missing < 0 or isinstance(meaning_of(node), direct.Call)
+
+
+def _holds_token(type: Def) -> bool:
+    return is_token(type) or (isinstance(type, Sigma | Arr) and any(map(_holds_token, type.ops)))
+
+
+def _returns_of(type: Def, seen: tuple[Def, ...] = ()) -> list[int]:
+    """The positions of the parameters that are continuations, and take no such parameter themselves."""
+    dom = type.ops[0]
+    params = dom.ops if isinstance(dom, Sigma) else (dom.body,) * 2 if isinstance(dom, Arr) else (dom,)
+    return [
+        position
+        for position, param in enumerate(params)
+        if is_cn(param) and param not in seen and not _returns_of(param, (*seen, param))
+    ]
+
+
+def _blocks_in(node: Def) -> tuple[Def, ...]:
+    """The arguments of a call that may be part of the caller, whatever their type: return points and loop bodies."""
+    if not isinstance(node, App) or not is_cn(node.ops[0].type):
+        return ()
+    args = node.arg.ops if isinstance(node.arg, Tuple) else (node.arg,)
+    return args if is_op(node, "%affine.For") else args[-1:]
