@@ -1,5 +1,144 @@
-"""`%autodiff`: reverse-mode differentiation."""
+"""`%autodiff`: reverse-mode differentiation. The work is done by `passes/autodiff`."""
 
-from thorin.dialects.base import Dialect
+from __future__ import annotations
+
+from functools import reduce
+
+from thorin.dialects.base import Dialect, Op
+from thorin.dialects.mem import is_token
+from thorin.ir.nodes import App, Arr, Axiom, Def, Idx, Pi, Sigma, is_cn, is_lit, is_op, uncurry
+from thorin.ir.world import World
 
 dialect = Dialect("autodiff")
+
+MAX_ELEMENTS = 1 << 16  # of an array that is added up element by element
+FOLDED_ELEMENTS = 16
+
+
+def is_float(type: Def) -> bool:
+    return is_op(type, "%math.F")
+
+
+def is_pointer(type: Def) -> bool:
+    return is_op(type, "%mem.Ptr")
+
+
+def is_tuple(type: Def) -> bool:
+    return isinstance(type, Sigma | Arr) and type.complete and not type.bound
+
+
+def sides(world: World, type: Def) -> tuple[Def, Def] | None:
+    """The `A` and `B` of `A → B` or of `.Cn [A, .Cn B]`."""
+    if not isinstance(type, Pi) or type.bound or type.nominal:
+        return None
+    if not is_cn(type):
+        return type.dom, type.codom
+    if not (is_tuple(type.dom) and world.count(type.dom) == 2):
+        return None
+    argument, returns = world.fields(type.dom)
+    return (argument, returns.ops[0]) if is_cn(returns) else None
+
+
+@dialect.op("AD")
+class DerivativeType(Op):
+    def fold(self, world: World, call: App) -> Def | None:
+        type = call.arg
+
+        def derived(part: Def) -> Def:
+            return world.app(call.callee, part)
+
+        if is_pointer(type):
+            return world.sigma([type, type])
+        if isinstance(type, Idx) or type is world.nat or isinstance(uncurry(type)[0], Axiom):
+            return None if is_op(type, "%autodiff.AD") else type
+        if isinstance(type, Arr) and not type.bound:
+            return world.arr(type.size, derived(type.body))
+        if is_tuple(type):
+            fields = tuple([derived(field) for field in type.ops])
+            return type if fields == type.ops else world.sigma(fields)
+        if not (found := sides(world, type)):
+            return None
+        a, b = found
+        if isinstance(b, Pi) and not is_cn(type):
+            return world.pi(derived(a), derived(b))
+        pullback = world.cn(world.sigma([b, world.cn(a)]))
+        return world.cn(world.sigma([derived(a), world.cn(world.sigma([derived(b), pullback]))]))
+
+    def lower(self, world: World, call: App) -> Def:
+        hint = "a function must have the type `.Cn [A, .Cn B]` or `A → B`, with no dependent part"
+        raise world.error(f"`{world.show(call.arg)}` has no derivative: {hint}")
+
+
+@dialect.op("zero")
+class Zero(Op):
+    def fold(self, world: World, call: App) -> Def | None:
+        type = call.arg
+        if isinstance(type, Idx) or type is world.nat or is_float(type) or is_pointer(type):
+            return world.lit(type, 0)
+        if is_token(type):
+            return world.top(type)
+        if isinstance(type, Arr) and not type.bound:
+            return world.pack(type.size, world.app(call.callee, type.body))
+        if is_tuple(type):
+            return world.coerce(type, world.tuple([world.app(call.callee, field) for field in type.ops]))
+        return None
+
+    def lower(self, world: World, call: App) -> Def:
+        if not isinstance(call.type, Pi):
+            raise world.error(f"`{world.show(call.type)}` has no zero")
+        return world.define(world.lam(call.type, "no_tangent"), world.bot(call.type.codom))
+
+
+def is_zero(node: Def) -> bool:
+    return is_lit(node, 0) or is_op(node, "%autodiff.zero")
+
+
+@dialect.op("add")
+class Add(Op):
+    def fold(self, world: World, call: App) -> Def | None:
+        x, y = world.parts(call.arg)
+        zero = world.call("%autodiff.zero", call.type)
+        if x is zero or y is zero:
+            return y if x is zero else x
+        type, mode = call.type, world.nat_lit(0)
+        if isinstance(type, Idx) or is_float(type):
+            return world.call("%math.arith.add" if is_float(type) else "%core.wrap.add", mode, call.arg)
+        if type is world.nat:
+            return world.call("%core.nat.add", call.arg)
+        return self._elements(world, call, FOLDED_ELEMENTS)
+
+    def lower(self, world: World, call: App) -> Def:
+        if is_token(call.type):  # only a call can wait for two tokens
+            join = world.lam(world.cn(world.sigma([call.arg.type, world.cn(call.type)])), "join")
+            tokens, returns = world.parts(join.var)
+            world.define(join, world.app(returns, world.part(tokens, 0)))
+            return world.call("%direct.cps2ds", world.tuple([call.arg.type, call.type]), join, call.arg)
+        total = self._elements(world, call, MAX_ELEMENTS)
+        if total is None:
+            raise world.error(f"values of type `{world.show(call.type)}` cannot be added")
+        return total
+
+    def _elements(self, world: World, call: App, limit: int) -> Def | None:
+        count = world.count(call.type)
+        if not is_tuple(call.type) or count is None or count > limit:
+            return None
+        x, y = world.parts(call.arg)
+        pairs = zip(world.parts(x), world.parts(y), strict=True)
+        return world.coerce(call.type, world.tuple([add(world, a, b) for a, b in pairs]))
+
+
+def add(world: World, x: Def, y: Def) -> Def:
+    return world.app(world.app(world.annex("%autodiff.add"), x.type), world.tuple([x, y]))
+
+
+@dialect.op("sum")
+class Sum(Op):
+    def fold(self, world: World, call: App) -> Def | None:
+        count = world.count(call.arg.type) if call.arg.type is not call.type else 1
+        if count is None or count > MAX_ELEMENTS:
+            return None
+        terms = [call.arg] if count == 1 else world.parts(call.arg)
+        return reduce(lambda x, y: add(world, x, y), terms, world.call("%autodiff.zero", call.type))
+
+    def lower(self, world: World, call: App) -> Def:
+        raise world.error(f"`%autodiff.sum` needs a constant number of terms, at most {MAX_ELEMENTS}")
