@@ -3,34 +3,35 @@
 from __future__ import annotations
 
 import argparse
-import os
 import signal
 import sys
 import traceback
 from collections.abc import Sequence
 from importlib import import_module
 
+from thorin.cli.output import abandon_stdout
 from thorin.cli.report import report
 from thorin.ir.source import ThorinError
 
 # Each is a module of this package, with a docstring, `configure(parser)` and `run(args)`.
-COMMANDS = ("run", "compile", "check", "opt")
+COMMANDS = ("run", "compile", "check", "opt", "dot", "explain", "passes")
 
 BAD_INPUT, INTERNAL_ERROR = 1, 70
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = _parser().parse_args(argv)
     try:
+        args = _parser().parse_args(argv)
         status: int | None = args.run(args)
-        sys.stdout.flush()
+        if sys.stdout:
+            sys.stdout.flush()
     except ThorinError as error:
         report("error", error.message, error.span, error.notes)
         return BAD_INPUT
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains when it exits
+        abandon_stdout()
         return 128 + signal.SIGPIPE
     except (OSError, MemoryError) as error:
         report("error", str(error) or "out of memory")

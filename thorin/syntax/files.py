@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import os
 from pathlib import Path
+from typing import IO
 
 from thorin.ir.source import LimitError, Limits, Note, Source, Span, ThorinError
 
@@ -16,10 +17,16 @@ def exists(path: Path) -> bool:
 def load(path: Path, limits: Limits, blame: Span | None = None) -> Source:
     try:
         with path.open("rb") as file:
-            data = file.read(limits.file_size + 1)
+            return read(str(path), file, limits)
     except OSError as error:
         raise ThorinError(f"cannot read {path}: {error.strerror}", blame) from None
-    return decode(str(path), data, limits)
+
+
+def read(name: str, stream: IO[bytes], limits: Limits) -> Source:
+    data = bytearray()
+    while len(data) <= limits.file_size and (chunk := stream.read(1 << 20)):  # a stream may have no end
+        data += chunk
+    return decode(name, bytes(data), limits)
 
 
 def decode(name: str, data: bytes, limits: Limits) -> Source:
