@@ -4,8 +4,8 @@ from pathlib import Path
 from textwrap import dedent
 
 import pytest
-
 from syntax_checks import assert_round_trip
+
 from thorin.api.module import Module, load, parse
 from thorin.ir.source import ThorinError
 from thorin.syntax.printer import print_flat, show
