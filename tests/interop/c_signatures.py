@@ -145,9 +145,9 @@ def leaves(type, path, rng):
 
 def assign(scalars, prefix, in_memory=False):
     """Spare bits are set in what is passed to Thorin, which must not rely on them."""
+    noise = [f" | ~0u << {type.bound.bit_length()}" * (type.spare and not in_memory) for _, type, _ in scalars]
     return " ".join(
-        f"{prefix}{path} = ({type.c})({value}{f' | ~0u << {type.bound.bit_length()}' * (type.spare and not in_memory)});"
-        for path, type, value in scalars
+        f"{prefix}{path} = ({type.c})({value}{bits});" for (path, type, value), bits in zip(scalars, noise, strict=True)
     )
 
 

@@ -20,7 +20,8 @@ PROGRAM = """
 .rec Point = [x: F32, y: F32];
 .rec Slice = [n: .Nat, data: Ptr «n; F64»];
 
-.lam .extern scalars(a: .I8, b: .I32, c: .Bool, d: .Idx 100, e: F16): [.I8, .I32, .Bool, .Idx 100, F16] = (a, b, c, d, e);
+.lam .extern scalars(a: .I8, b: .I32, c: .Bool, d: .Idx 100, e: F16): [.I8, .I32, .Bool, .Idx 100, F16] =
+    (a, b, c, d, e);
 .lam .extern swap(s: Sample, (a: .I64, b: «2; F32»)): [«2; F32», Sample, .I64] = (b, s, a);
 
 .fun .extern get(mem: M, n: .Nat, data: Ptr «n; F64», i: .Idx n): [M, F64] =

@@ -92,7 +92,7 @@ def _scalars(type: Type) -> list[_Scalar]:
         case Array(element, int(length)):
             return _repeat(_scalars(element), 0, layout(element).size, length)
         case Struct():
-            return [scalar for offset, member in type.placed() for scalar in _repeat(_scalars(member.type), offset)]
+            return [scalar for offset, member in type.placed for scalar in _repeat(_scalars(member.type), offset)]
     return []
 
 

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _POINTER = ctypes.c_void_p
 _CALLER = ctypes.CFUNCTYPE(None, _POINTER, _POINTER, _POINTER, _POINTER)
 _HANDLER = ctypes.CFUNCTYPE(_POINTER, _POINTER, _POINTER)
+_JumpBuffer = ctypes.c_char * JUMP_BUFFER
 _libc = ctypes.CDLL(None)
 _building = threading.RLock()  # thunks are built on first use, in a world that is not thread-safe
 
@@ -65,7 +66,7 @@ class NativeFunction:
         self._runtime, self._type, self._address = runtime, type, address
 
     def __repr__(self) -> str:
-        return f"<Thorin function {self.__name__}({', '.join(m.name or '_' for m in self._type.params.present())})>"
+        return f"<Thorin function {self.__name__}({', '.join(m.name or '_' for m in self._type.params.present)})>"
 
     def __call__(self, *args: Any) -> Any:
         return _Call(self._runtime, self._type, self.__name__).run(self._address, args)
@@ -96,15 +97,17 @@ class _Runtime:
         return library.addresses["thunk"]
 
     def only_reads(self, name: str, type: Function, offset: int) -> bool:
+        if name not in self.library.addresses:  # a function pointer
+            return False
         if (name, offset) not in self._only_reads:
             with _building:
                 position = Thunks(self._world, self._target, type).position(offset)
-                known = position is not None and name in self.library.addresses
-                self._only_reads[name, offset] = known and self._analysed.only_reads(name, position or 0)
+                self._only_reads[name, offset] = position is not None and self._analysed.only_reads(name, position)
         return self._only_reads[name, offset]
 
     @cached_property
     def _analysed(self) -> Code:
+        """The code with all that LLVM can infer about it, whatever the level of the code that runs."""
         return Code(self._text, self._target, 2)
 
 
@@ -126,7 +129,7 @@ class _Call:
         self._params = room(type.params)
         self._callbacks: list[_Callback] = []
         self.converter = Converter(self)
-        self.escape = ctypes.create_string_buffer(JUMP_BUFFER)
+        self.escape = _JumpBuffer()
         self.error: BaseException | None = None
 
     def run(self, address: int, args: tuple[Any, ...]) -> Any:

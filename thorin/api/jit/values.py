@@ -58,7 +58,7 @@ class Converter:
         self._views: list[memoryview] = []
 
     def write_arguments(self, params: Struct, args: Sequence[Any], place: memoryview, function: str) -> None:
-        present = params.present()
+        present = params.present
         if len(args) != len(present):
             raise TypeError(f"{function}() takes {len(present)} argument{'s' * (len(present) != 1)}, not {len(args)}")
         names = [f"{function}(): argument {f'`{m.name}`' if m.name else i}" for i, m in enumerate(present, 1)]
@@ -81,7 +81,7 @@ class Converter:
             case Struct() if bare(type) is not type:
                 return self._write_members(type, [value], place, offset, [where])
             case Struct():
-                items = _items(value, len(type.present()), where)
+                items = _items(value, len(type.present), where)
                 return self._write_members(type, items, place, offset, [f"{where}[{i}]" for i in range(len(items))])
             case Function():
                 if not callable(value):
@@ -111,13 +111,13 @@ class Converter:
         return ctypes.cast(address, _ctypes_pointer(type))
 
     def read_members(self, type: Struct, place: memoryview, offset: int = 0) -> list[Any]:
-        return [self.read(m.type, place, offset + start) for start, m in type.placed() if not is_empty(m.type)]
+        return [self.read(m.type, place, offset + start) for start, m in type.placed if not is_empty(m.type)]
 
     def _write_members(
         self, type: Struct, items: Sequence[Any], place: memoryview, offset: int, names: list[str]
     ) -> Any:
         given, values = zip(items, names, strict=True), []
-        for start, member in type.placed():
+        for start, member in type.placed:
             value = None
             if not is_empty(member.type):
                 item, where = next(given)
@@ -146,7 +146,7 @@ class Converter:
         return number % patterns
 
     def _address(self, type: Pointer, value: Any, place: memoryview, offset: int, where: str) -> int:
-        if isinstance(value, ctypes.c_void_p | _ctypes_pointer(type)):
+        if isinstance(value, (ctypes.c_void_p, _ctypes_pointer(type))):
             return ctypes.cast(value, ctypes.c_void_p).value or 0
         if type.target is None or not is_sized(element := dimensions(type.target)[1]) or is_empty(element):
             raise _mismatch(where, "a ctypes.c_void_p", value)
@@ -192,7 +192,7 @@ class Converter:
             raise TypeError(f"{where} has a size that cannot be worked out from the arguments") from None
 
     def _evaluate(self, node: Def) -> Any:
-        known = self._known.get(node, to_python(node))
+        known = self._known[node] if node in self._known else to_python(node)
         if known is not None:
             return known
         if isinstance(node, Tuple):

@@ -91,8 +91,8 @@ class _Writer:
 
         def define(struct: Struct) -> None:
             if struct not in done:
-                members = self._members(struct.present(), self.names[struct], "f")
-                for member in struct.present():
+                members = self._members(struct.present, self.names[struct], "f")
+                for member in struct.present:
                     if isinstance(element := dimensions(member.type)[1], Struct):
                         define(element)
                 done[struct] = "\n".join([f"struct {self.names[struct]} {{", *[f"    {m};" for m in members], "};"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from attrs import Factory, define
@@ -40,16 +41,22 @@ class Member(NamedTuple):
     var: Var | None = None  # how later members refer to this one
 
 
-@define(eq=False)
+@define(eq=False, slots=False)
 class Struct:
     """A `.rec` sigma if it has a name, and otherwise a tuple. A token is an empty tuple."""
 
     name: str | None = None
     members: list[Member] = Factory(list)
 
+    @cached_property
     def present(self) -> list[Member]:
         return [member for member in self.members if not is_empty(member.type)]
 
+    @cached_property
+    def layout(self) -> Layout:
+        return struct_layout(layout(member.type) for member in self.members)[0]
+
+    @cached_property
     def placed(self) -> list[tuple[int, Member]]:
         """Each member with its offset."""
         offsets = struct_layout(layout(member.type) for member in self.members)[1]
@@ -71,7 +78,7 @@ Type = Int | Float | Pointer | Array | Struct | Function
 def is_empty(type: Type) -> bool:
     if isinstance(type, Array):
         return type.length == 0 or is_empty(type.element)
-    return isinstance(type, Struct) and not type.present()
+    return isinstance(type, Struct) and not type.present
 
 
 def is_sized(type: Type) -> bool:
@@ -89,13 +96,13 @@ def layout(type: Type) -> Layout:
         element = layout(type.element)
         return Layout(element.size * type.length, element.align)
     if isinstance(type, Struct):
-        return struct_layout(layout(member.type) for member in type.members)[0]
+        return type.layout
     return Layout(8, 8)
 
 
 def bare(type: Type) -> Type:
     """A tuple that is left with one member, once tokens are dropped, is that member."""
-    if isinstance(type, Struct) and not type.name and len(present := type.present()) == 1:
+    if isinstance(type, Struct) and not type.name and len(present := type.present) == 1:
         return bare(present[0].type)
     return type
 
@@ -111,7 +118,7 @@ def dimensions(type: Type) -> tuple[list[Count], Type]:
 
 def flatten(params: Struct, start: int = 0) -> Iterator[tuple[int, Member]]:
     """The C parameters, each with its offset if `params` lay in memory."""
-    for offset, member in params.placed():
+    for offset, member in params.placed:
         if isinstance(member.type, Struct) and not member.type.name:
             yield from flatten(member.type, start + offset)
         elif not is_empty(member.type):

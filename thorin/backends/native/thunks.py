@@ -107,7 +107,7 @@ class Thunks:
             case Array(element, int(length)):
                 return world.arr(world.nat_lit(length), self._erase(element))
             case Struct() as struct:
-                fields = [self._erase(member.type) for member in struct.present()]
+                fields = [self._erase(member.type) for member in struct.present]
                 return world.sigma(fields, nominal=world.nominal(Sigma, world.star, struct.name))
         return world.call("%mem.Ptr0", world.unit_type)
 
