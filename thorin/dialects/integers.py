@@ -8,6 +8,8 @@ from thorin.ir.nodes import Def, Idx, idx_size
 
 WORD = 1 << 64
 
+Pair = tuple[int, int]
+
 
 def modulus(size: int) -> int:
     return size or WORD

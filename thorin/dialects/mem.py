@@ -7,7 +7,7 @@ from typing import Any
 from thorin.dialects.base import Builder, Dialect, Effect, Layout, Machine, Op, TypeOp, Undefined
 from thorin.dialects.integers import resize
 from thorin.dialects.layout import alignment, layout, offset_node, size_node, struct_layout, width
-from thorin.ir.nodes import App, Axiom, Bot, Def, Lit, Pack, Tuple, is_lit, is_op
+from thorin.ir.nodes import App, Axiom, Bot, Def, Idx, Lit, Pack, Tuple, is_lit, is_op
 from thorin.ir.world import World
 
 dialect = Dialect("mem")
@@ -41,6 +41,12 @@ def _layout(type: Def) -> Layout:
     return known
 
 
+def _stored_width(type: Def) -> int | None:
+    """For an integer of 3, 5, 6 or 7 bytes, the bits of its C type. LLVM alone would not write them all."""
+    known = layout(type) if isinstance(type, Idx) else None
+    return 8 * known.size if known and width(type) <= 8 * known.size - 8 else None
+
+
 def _cast(b: Builder, pointer: str, source: str, target: str) -> str:
     return pointer if source == target else b.instr(f"addrspacecast {source} {pointer} to {target}")
 
@@ -72,7 +78,10 @@ class Load(Effect):
         return machine.load(where[0], arg[1])
 
     def emit(self, b: Builder, call: App) -> str:
-        return b.instr(f"load {b.type(b.world.fields(call.type)[1])}, {b.typed(b.world.part(call.arg, 1))}")
+        type, pointer = b.world.fields(call.type)[1], b.typed(b.world.part(call.arg, 1))
+        if stored := _stored_width(type):
+            return resize(b, b.instr(f"load i{stored}, {pointer}"), stored, width(type))
+        return b.instr(f"load {b.type(type)}, {pointer}")
 
 
 @dialect.op("store")
@@ -88,6 +97,9 @@ class Store(Effect):
 
     def emit(self, b: Builder, call: App) -> None:
         _, pointer, value = b.world.parts(call.arg)
+        if stored := _stored_width(value.type):
+            b.do(f"store i{stored} {resize(b, b.value(value), width(value.type), stored)}, {b.typed(pointer)}")
+            return
         element, count = value, 1
         while isinstance(element, Pack) and isinstance(size := element.size, Lit):
             element, count = element.body, count * size.value

@@ -1,0 +1,113 @@
+"""From one type to another, by value or by bits."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from thorin.dialects import layout
+from thorin.dialects.base import Builder, Op, TypeOp, Undefined, meaning_of, to_python
+from thorin.dialects.core.arithmetic import NSW, NUW, mode_of
+from thorin.dialects.integers import WORD, Ring, bits, modulus, pattern, resize, signed
+from thorin.ir.nodes import App, Def, Idx, Lit, idx_size, is_op
+from thorin.ir.world import World
+
+
+class Index(Op):
+    cheap = True
+
+    def evaluate(self, size: int, mode: int, n: int) -> int:
+        if mode & (NSW | NUW) and n >= modulus(size):
+            raise Undefined(f"{n} does not fit `.Idx {size}`")
+        return n % modulus(size)
+
+    def emit(self, b: Builder, call: App) -> str:
+        ring, n = Ring(b, call.type), b.value(call.arg)
+        return resize(b, n, 64, ring.width) if mode_of(call) else ring.reduce(n, 64, is_signed=False)
+
+
+class Convert(Op):
+    cheap = True
+
+    def evaluate(self, source: int, target: int, x: int) -> int:
+        return (signed(source, x) if self.sub == "s" else x) % modulus(target)
+
+    def simplify(self, world: World, call: App) -> Def | None:
+        size = idx_size(call.type)
+        # A negative value is another residue where the size is not a power of two.
+        same = self.sub == "u" or (size is not None and size.bit_count() == 1)
+        return call.arg if call.arg.type is call.type and same else None
+
+    def emit(self, b: Builder, call: App) -> str:
+        source, target, x = Ring(b, call.arg.type), Ring(b, call.type), b.value(call.arg)
+        if self.sub == "u" and (source.size or WORD) <= (target.size or 0):
+            return resize(b, x, source.width, target.width)
+        return target.reduce(source.signed(x) if self.sub == "s" else x, source.width, self.sub == "s")
+
+
+class Bitcast(Op):
+    cheap = True
+
+    def evaluate(self, source: Def, target: Def, x: Any) -> Any:
+        if source is target or (_is_pointer(source) and _is_pointer(target)):
+            return x
+        if not _castable(source, target):
+            raise Undefined("the bits of one type are no value of the other")
+        before, after = meaning_of(source), meaning_of(target)
+        raw = int(before.encode(source, x) or 0 if isinstance(before, TypeOp) and _is_float(source) else x)
+        if isinstance(after, TypeOp) and _is_float(target):
+            return after.decode(target, raw)
+        return pattern((idx_size(target) or 0) % WORD, raw)
+
+    def fold(self, world: World, call: App) -> Def | None:
+        x, target = call.arg, call.type
+        if x.type is target:
+            return x
+        if isinstance(x, Lit) and _castable(x.type, target) and layout.layout(target) and not _is_pointer(target):
+            size = idx_size(target) or WORD
+            value = x.value % (1 << bits(size))
+            return world.lit(target, value) if value < size else None
+        if is_op(x, "%core.bitcast") and layout.layout(x.type) and layout.layout(x.ops[1].type):
+            origin = x.ops[1]
+            if _bits_of(x.type) >= _bits_of(origin.type) and idx_size(x.type) != 1 and _castable(origin.type, target):
+                return world.call("%core.bitcast", target, origin)
+        return None
+
+    def emit(self, b: Builder, call: App) -> str:
+        x, source, target = b.value(call.arg), call.arg.type, call.type
+        before, after = b.type(source), b.type(target)
+        if before == after and not _is_integer(target):
+            return x
+        if not _castable(source, target):
+            raise b.world.error(f"cannot reinterpret `{b.world.show(source)}` as `{b.world.show(target)}`")
+        if _is_pointer(source) and _is_pointer(target):
+            return b.instr(f"addrspacecast {before} {x} to {after}")
+        if not before.startswith("i"):
+            x = b.instr(f"{'ptrtoint' if _is_pointer(source) else 'bitcast'} {before} {x} to i{_bits_of(source)}")
+        x = resize(b, x, _bits_of(source), _bits_of(target))
+        if after.startswith("i"):
+            return Ring(b, target).pattern(x)
+        return b.instr(f"{'inttoptr' if _is_pointer(target) else 'bitcast'} i{_bits_of(target)} {x} to {after}")
+
+
+def _is_float(type: Def) -> bool:
+    return is_op(type, "%math.F")
+
+
+def _is_integer(type: Def) -> bool:
+    return isinstance(type, Idx) or idx_size(type) is not None
+
+
+def _is_pointer(type: Def) -> bool:
+    meaning = meaning_of(type)
+    return isinstance(meaning, TypeOp) and not _is_float(type) and meaning.layout(type) == (8, 8)
+
+
+def _bits_of(type: Def) -> int:
+    format = to_python(type.ops[1]) if _is_float(type) else None
+    return 1 + sum(format) if format else layout.width(type)
+
+
+def _castable(source: Def, target: Def) -> bool:
+    if not all(_is_integer(type) or _is_pointer(type) or _is_float(type) for type in (source, target)):
+        return False
+    return _bits_of(source) == _bits_of(target) or not (_is_float(source) or _is_float(target))
