@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Iterable, Sequence
 from difflib import unified_diff
 from typing import Any
 
 from thorin.api.compare import Comparison
 from thorin.api.module import Module, parse
+from thorin.backends.interpreter import call
 from thorin.dialects.base import Dialect
 from thorin.ir.process import roomy
 from thorin.ir.source import ThorinError
@@ -31,7 +33,7 @@ def assert_same(actual: str | Module, expected: str, *, dialects: Iterable[Diale
     """The exports of both programs are equal, up to names and the order of commutative operands."""
     __tracebackhide__ = True
     actual = _module(actual, dialects)
-    wanted = parse(expected, "<expected>", dialects=actual._dialects)
+    wanted = parse(expected, "<expected>", dialects=actual._plugins.dialects.values())
     if not wanted.world.exports:
         raise AssertionError("there is nothing to compare: mark a function of the expected program `.extern`")
     if difference := _difference(wanted, actual):
@@ -64,9 +66,13 @@ def assert_preserves(
 
     def behaviour() -> list[str]:
         if function != "main":
-            return [f"result: {module.call(function, *args)!r}"]
-        status, stdout = module.interpret([str(arg) for arg in args])
-        return [*map(repr, (stdout or "").splitlines(keepends=True)), f"status: {status}"]
+            output = io.BytesIO()
+            with module._working():
+                result = call(module.world, function, args, output=output)
+            stdout: str | None = output.getvalue().decode(errors="replace")
+        else:
+            result, stdout = module.interpret([str(arg) for arg in args])
+        return [*map(repr, (stdout or "").splitlines(keepends=True)), f"result: {result!r}"]
 
     before = behaviour()
     run_passes(module, passes)

@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from thorin.analysis.stale_tokens import stale_tokens
+from thorin.api.handmade import defect, python_span
+from thorin.api.plugins import Plugins
 from thorin.dialects.base import Dialect
-from thorin.dialects.registry import Registry
+from thorin.ir.nodes import Lam
 from thorin.ir.process import roomy
+from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import Limits, Note, Source, ThorinError
 from thorin.ir.world import World
-from thorin.passes.manager import Manager, Observer, Pass, step
+from thorin.passes.manager import Observer, Pass, step
 from thorin.syntax import files
 from thorin.syntax.editions import EDITIONS
-from thorin.syntax.printer import print_program, show
+from thorin.syntax.printer import print_flat, print_program, show
 from thorin.syntax.reader import Reader
 
 if TYPE_CHECKING:
+    from graphviz import Digraph
+
     from thorin.api.jit import Exports
     from thorin.backends.interpreter import Outcome
 
@@ -36,12 +41,29 @@ class Module:
     ) -> None:
         self.world = World(limits)
         self.world.show = partial(show, self.world)
-        self._dialects = list(dialects)
-        self._reader = Reader(self.world, Registry(self._dialects), [Path(folder) for folder in search_path])
+        self._plugins = Plugins(dialects)
+        self._reader = Reader(self.world, self._plugins, [Path(folder) for folder in search_path])
+        self._added: list[Pass] = []
+        self._trusted: dict[str, Lam] = {}  # the exports as the compiler left them; any others were made by hand
 
     def __str__(self) -> str:
-        with roomy(), step("print", self.world):
+        with roomy():
+            if self.world.exports != self._trusted and defect(self.world):
+                return print_flat(self.world)
+        with self._working(), step("print", self.world):
             return print_program(self.world)
+
+    def __repr__(self) -> str:
+        return f"<thorin.Module that exports {', '.join(self.world.exports) or 'nothing'}>"
+
+    def _repr_svg_(self) -> str | None:
+        """The picture in Jupyter, which falls back on `repr` without Graphviz."""
+        from thorin.backends.dot import render
+
+        try:
+            return render(self.dot(), "svg").decode()
+        except ThorinError:
+            return None
 
     @property
     def warnings(self) -> list[Note]:
@@ -52,28 +74,52 @@ class Module:
         """The files that were read, imports included."""
         return list(self._reader.imported)
 
+    @contextmanager
+    def edit(self) -> Iterator[World]:
+        """Build nodes by hand, to any depth. An error points at the Python line; the exports are checked at the end."""
+        try:
+            with self._working():
+                yield self.world
+                self._adopt()
+        except ThorinError as error:
+            error.span = error.span or python_span(error)
+            raise
+
     def run(self, *passes: str | Pass, verify: bool = False, observers: Sequence[Observer] = ()) -> Module:
         """Run passes in place, each after those that it needs. Returns the module."""
-        from thorin.passes import pipeline
+        from thorin.api.driver import Driver
 
-        chosen = [pipeline.find(pass_) if isinstance(pass_, str) else pass_ for pass_ in passes]
-        with roomy():
-            manager = Manager(self.world, pipeline.PASSES, verify, observers)
+        chosen = [self._find(pass_) for pass_ in passes]
+        with self._working(observers):
+            driver = Driver(self.world, verify, observers)
             for pass_ in chosen:
-                manager.run(pass_)
+                driver.run_chosen(pass_)
+            self._trusted = dict(self.world.exports)
         return self
+
+    def add_pass(self, pass_: str | Pass) -> Module:
+        """Make a pass part of each compilation, at the first point where its needs are met. Returns the module."""
+        self._added.append(self._find(pass_))
+        return self
+
+    def dot(self, view: str = "graph", *, function: str | None = None) -> Digraph:
+        """A picture of the nodes (`graph`), of the control `flow` or of the `calls`. It also shows a broken graph."""
+        from thorin.backends.dot import draw
+
+        with roomy():
+            return draw(self.world, view, function).graph
 
     def to_llvm(
         self, level: int = 2, *, target: str | None = None, verify: bool = False, observers: Sequence[Observer] = ()
     ) -> str:
         """Compile to LLVM IR text. The module stays as it is."""
+        from thorin.api.driver import Driver
         from thorin.backends.llvm.emit import emit
         from thorin.backends.llvm.targets import find_target
-        from thorin.passes import pipeline
 
         machine = find_target(target)
-        with self._scratch():
-            pipeline.run(Manager(self.world, pipeline.PASSES, verify, observers), level)
+        with self._scratch(observers):
+            Driver(self.world, verify, observers).compile(level, self._added)
             with step("emit", self.world, observers):
                 return emit(self.world, machine)
 
@@ -81,13 +127,15 @@ class Module:
         """Run `main` in the interpreter, with a command line. Returns its exit status and what it printed."""
         from thorin.backends.interpreter import run_main
 
-        return run_main(self.world, args, [Path(file) for file in link], capture=True)
+        with self._working():
+            return run_main(self.world, args, [Path(file) for file in link], capture=True)
 
     def call(self, function: str, *args: Any, link: Iterable[PathLike] = ()) -> Any:
         """Call an export in the interpreter, with numbers and tuples of them. Integers come back unsigned."""
         from thorin.backends.interpreter import call
 
-        return call(self.world, function, args, [Path(file) for file in link])
+        with self._working():
+            return call(self.world, function, args, [Path(file) for file in link])
 
     def jit(self, level: int = 2, *, link: Iterable[PathLike] = ()) -> Exports:
         """Compile for this machine, with C sources, objects and libraries to `link`. The exports become callables."""
@@ -98,20 +146,46 @@ class Module:
     def _read(self, source: Source, path: Path | None, edition: str | None, observers: Sequence[Observer] = ()) -> None:
         if edition is not None and edition not in EDITIONS:
             raise ThorinError(f"unknown edition `{edition}`; there are {' and '.join(EDITIONS)}")
-        with roomy(), step("elaborate", self.world, observers):
+        with self._working(observers), step("elaborate", self.world, observers):
             self._reader.read(source, path, EDITIONS[edition] if edition else None)
             self.world.warnings += stale_tokens(self.world)
+            self._trusted = dict(self.world.exports)
+
+    def _find(self, pass_: str | Pass) -> Pass:
+        if not isinstance(pass_, str | Pass):
+            raise TypeError(f"expected a name or a `Pass`, found {pass_!r}")
+        return self._plugins.find_pass(pass_) if isinstance(pass_, str) else pass_
+
+    def _adopt(self) -> None:
+        """Check a program that was built by hand, and copy it, which gives its variables the order of their scopes."""
+        if self.world.exports != self._trusted:
+            if found := defect(self.world):
+                raise ThorinError(*found)
+            Rewriter(self.world).run()
+            self._trusted = dict(self.world.exports)
 
     @contextmanager
-    def _scratch(self) -> Iterator[None]:
+    def _working(self, observers: Sequence[Observer] = ()) -> Iterator[None]:
+        """Surrounds all work on the graph. An observer that is a context manager learns when it ends, well or not."""
+        with roomy(), ExitStack() as stack:
+            stack.callback(setattr, self.world, "here", None)  # or the user's next node would take that position
+            for observer in observers:
+                if isinstance(observer, AbstractContextManager):
+                    stack.enter_context(observer)
+            self._adopt()
+            yield
+
+    @contextmanager
+    def _scratch(self, observers: Sequence[Observer] = ()) -> Iterator[None]:
         """Undo the passes that run inside. They leave the old graph alone, so the roots are all there is to undo."""
-        world = self.world
-        roots = world.exports, world.declared
-        try:
-            with roomy():
+        with self._working(observers):
+            world = self.world
+            saved = world.exports, world.declared, self._trusted
+            world.exports = dict(world.exports)  # a user's pass may change it in place
+            try:
                 yield
-        finally:
-            world.exports, world.declared = roots
+            finally:
+                world.exports, world.declared, self._trusted = saved
 
 
 def parse(

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from thorin.api.module import Module
+from thorin.cli.dumps import DumpFiles, PrintAfter
 from thorin.cli.report import report
+from thorin.cli.timing import Progress, Timer
 from thorin.ir.source import Limits
 from thorin.passes.manager import Observer
 from thorin.syntax import files
@@ -20,6 +23,7 @@ def add_input(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-I", dest="search_path", action="append", default=[], metavar="DIR", help="look for imports here"
     )
+    add_plugins(parser)
     limits = parser.add_argument_group("limits")
     for name, default in Limits()._asdict().items():
         limits.add_argument(
@@ -27,25 +31,70 @@ def add_input(parser: ArgumentParser) -> None:
         )
 
 
+def add_plugins(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--load",
+        dest="plugins",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE.py",
+        help="take passes and dialects from this Python file",
+    )
+
+
 def add_level(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-O", dest="level", type=int, choices=(0, 1, 2), default=2, help="how much to optimize (default: 2)"
+    )
+    parser.add_argument(
+        "--add-pass", action="append", default=[], metavar="PASS", help="also run this, as soon as its needs are met"
     )
 
 
 def add_pass_options(parser: ArgumentParser) -> None:
     parser.add_argument("--verify-each", action="store_true", help="check types and each pass's promise after it")
+    parser.add_argument(
+        "--print-after",
+        action="extend",
+        default=[],
+        type=pass_names,
+        metavar="PASS",
+        help="print the program on standard error after this pass, after `elaborate`, or after `all`",
+    )
+    parser.add_argument("--dump-dir", type=Path, metavar="DIR", help="write the text and the graph after each pass")
+    parser.add_argument("--time-passes", action="store_true", help="print the time and the node count of each step")
+
+
+def pass_names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def observers(args: Namespace) -> list[Observer]:
     """What the options of `add_pass_options` ask for."""
-    return []
+    found: list[Observer] = []
+    if sys.stderr and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+        found.append(Progress(sys.stderr))  # first, so that its line is gone before the others print
+    if args.time_passes:
+        found.append(Timer())  # before the dumps, whose time is no step's
+    if args.print_after:
+        found.append(PrintAfter(args.print_after))
+    if args.dump_dir:
+        found.append(DumpFiles(args.dump_dir))
+    return found
 
 
 def read(args: Namespace, observers: list[Observer] | None = None) -> Module:
     """The program that the options of `add_input` name."""
     limits = Limits(*[getattr(args, f"max_{name}") for name in Limits._fields])
     module = Module(search_path=args.search_path, limits=limits)
+    for file in dict.fromkeys(args.plugins):
+        module._plugins.load_file(file)
+    for name in getattr(args, "add_pass", ()):
+        module.add_pass(name)
+    for name in getattr(args, "print_after", ()):
+        if name not in ("all", "elaborate"):
+            module._plugins.find_pass(name)  # or a misspelled name would print nothing
     path = None if args.file == "-" else Path(args.file)
     if path:
         source = files.load(path, limits)

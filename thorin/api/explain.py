@@ -1,0 +1,107 @@
+"""What became of each function of the source. A lambda keeps its span through all passes, and so do its copies."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from typing import NamedTuple
+
+from thorin.api.driver import Driver
+from thorin.api.module import Module
+from thorin.ir.nodes import Lam
+from thorin.ir.source import Note, Source, Span, ThorinError
+from thorin.ir.walk import nodes
+from thorin.ir.world import World
+from thorin.passes.closure_convert.report import ClosureForm, closure_forms
+from thorin.passes.manager import Observer, step
+from thorin.passes.pipeline import CLOSURE_CONVERT
+
+
+class Explanation(NamedTuple):
+    """For those copies of one function that share their fate. The fields are the keys of `explain --json`."""
+
+    name: str | None
+    file: str
+    line: int
+    column: int
+    form: str
+    copies: int
+    captures: tuple[str, ...]
+    environment_bytes: int
+    reason: str
+    cps: str | None  # why it stays in CPS, if it does
+
+
+def explain(module: Module, level: int) -> list[Explanation]:
+    """In the order of the source."""
+    world, lines = module.world, _Lines()
+    history = _History()
+    with module._scratch():
+        Driver(world, False, [history]).compile(level, module._added)
+    if history.forms is None:
+        raise ThorinError("the closures of this program are converted already, so there is nothing to explain")
+    written = [(lam.span, lam.name) for lam in world.written if lam.span and not _is_return_point(lam.span)]
+    found = []
+    for span, name in sorted(written, key=lambda entry: (entry[0].file, entry[0].start)):
+        gone = Explanation(name, span.file, *lines.position(span), "specialized away", 0, (), 0, "", None)
+        # A lambda that a pass adds nearby may have the same span.
+        copies = [copy for copy in history.forms.get(span, ()) if name in (None, copy.name)]
+        fates = Counter([_fate(gone, copy, lines) for copy in copies])
+        found += [fate._replace(copies=count) for fate, count in fates.items()]
+        if not fates:
+            found.append(gone._replace(reason=history.why_gone(span)))
+    return found
+
+
+def _fate(function: Explanation, copy: ClosureForm, lines: _Lines) -> Explanation:
+    return function._replace(
+        form=copy.form,
+        captures=tuple(copy.captures),
+        environment_bytes=copy.environment_bytes,
+        reason=lines.say(copy.reason),
+        cps=lines.say(copy.in_cps) if copy.in_cps else None,
+    )
+
+
+def _is_return_point(span: Span) -> bool:
+    """A `.ret` makes a lambda, but the user wrote none."""
+    return re.compile(r"\.ret\b").match(span.source.text, span.start) is not None
+
+
+class _History(Observer):
+    def __init__(self) -> None:
+        self.forms: dict[Span | None, list[ClosureForm]] | None = None
+        self._last_seen_by: dict[Span | None, str] = {}
+
+    def before(self, name: str, world: World) -> None:
+        if self.forms is None:
+            spans = [node.span for node in nodes(world.exports.values()) if isinstance(node, Lam)]
+            self._last_seen_by |= dict.fromkeys(spans, name)
+        if name == CLOSURE_CONVERT.name:
+            self.forms = {}
+            with step(name, world):
+                for form in closure_forms(world):
+                    self.forms.setdefault(form.span, []).append(form)
+
+    def why_gone(self, span: Span) -> str:
+        name = self._last_seen_by.get(span)
+        if name == CLOSURE_CONVERT.name:
+            return "only passes its arguments on"
+        return f"inlined or dropped by `{name}`" if name else "unfolded by its filter, or never used"
+
+
+class _Lines:
+    """`Span.line` counts from the start of the file, which is quadratic over all functions."""
+
+    def __init__(self) -> None:
+        self._starts: dict[Source, list[int]] = {}
+
+    def position(self, span: Span) -> tuple[int, int]:
+        if span.source not in self._starts:
+            self._starts[span.source] = [0, *[match.end() for match in re.finditer("\n", span.source.text)]]
+        return bisect_right(self._starts[span.source], span.start), span.column
+
+    def say(self, note: Note) -> str:
+        in_source = note.span and not note.span.source.builtin
+        return f"{note.message} at line {self.position(note.span)[0]}" if note.span and in_source else note.message
