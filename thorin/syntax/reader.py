@@ -13,7 +13,7 @@ from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import Note, Source, Span, ThorinError
 from thorin.ir.walk import nodes
 from thorin.ir.world import World
-from thorin.syntax import files, hints, literals
+from thorin.syntax import ast, files, hints, literals
 from thorin.syntax.declarations import Declarations
 from thorin.syntax.editions import NATIVE, Edition, candidates
 from thorin.syntax.lexer import Token, tokenize
@@ -72,7 +72,7 @@ class Reader:
         """An expression in the native syntax, which sees only the dialects."""
         source, scopes = Source("<built-in>", f".let it = {text};", builtin=True), Scopes()
         here = self.world.here
-        self._elaborate(source, tokenize(source), None, NATIVE, scopes)
+        self._elaborate(source, _parse_builtin(source), NATIVE, scopes)
         self.world.here = here
         return scopes.visible["it"].value
 
@@ -82,14 +82,14 @@ class Reader:
         tokens = tokenize(source, self.world.limits)
         first, *others = [edition] if edition else candidates(tokens)
         if not others:
-            return self._elaborate(source, tokens, path, first, self.scopes)
+            return self._file_as(first, source, tokens, path)
         saved = self._save()
         try:
-            self._elaborate(source, tokens, path, first, self.scopes)
+            self._file_as(first, source, tokens, path)
         except ThorinError as error:
             saved()
             try:
-                self._elaborate(source, tokens, path, others[0], self.scopes)
+                self._file_as(others[0], source, tokens, path)
             except ThorinError:
                 raise error from None
         return None
@@ -107,12 +107,15 @@ class Reader:
 
         return restore
 
-    def _elaborate(self, source: Source, tokens: list[Token], path: Path | None, edition: Edition, scopes: Scopes,
-                   meaning: Callable[[str], Meaning | None] = lambda _: None) -> None:  # fmt: skip
+    def _file_as(self, edition: Edition, source: Source, tokens: list[Token], path: Path | None) -> None:
         module = parse(source, edition.retag(source, tokens))
         for name in module.imports:
             if name.text not in edition.ignored_imports and not self.loader.exists(name.text):
                 self._import(name.text, path, Span(source, name.start, name.end))
+        self._elaborate(source, module, edition, self.scopes)
+
+    def _elaborate(self, source: Source, module: ast.Module, edition: Edition, scopes: Scopes,
+                   meaning: Callable[[str], Meaning | None] = lambda _: None) -> None:  # fmt: skip
         library = partial(self._lookup, edition)
         elaborator = Declarations(self.world, source, scopes, library, self.constants, meaning)
         for decl in module.decls:
@@ -182,11 +185,21 @@ class Reader:
             error.span = error.span or here
             raise
         self._dialects.add(name)
-        self._elaborate(source, tokenize(source), None, NATIVE, scopes, dialect.meaning)
+        self._elaborate(source, _parse_builtin(source), NATIVE, scopes, dialect.meaning)
         for text, binding in scopes.visible.items():
             if text.startswith("%") or name == self.loader.implicit:
                 self.world.annexes[text] = binding.value
         self.world.here = here
+
+
+_trees: dict[str, ast.Module] = {}
+
+
+def _parse_builtin(source: Source) -> ast.Module:
+    """Every program reads the same dialects, so a process parses each of them once."""
+    if source.text not in _trees:
+        _trees[source.text] = parse(source, tokenize(source))
+    return _trees[source.text]
 
 
 class _FillHoles(Rewriter):

@@ -42,8 +42,8 @@ class _Brief(Forms):
             return "…"
         if isinstance(node, Hole) and node.ops:
             return self.term(node.ops[0], level)
-        name = self.world.aliases.get(node) or annex_name(self.world, node)
-        if name := name or (node.ops and own_name(self.world, node)):
+        own = own_name(self.world, node) if node.ops else None
+        if name := self.world.aliases.get(node) or annex_name(self.world, node) or own:
             return name
         if parts := self._named_parts(node):
             return ["(", self.terms(parts), ")"]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from thorin.ir.nodes import Binder, Def, Lam
 from thorin.ir.walk import components, reachable
 from thorin.syntax.printer.forms import Form, Level
@@ -46,19 +44,15 @@ class Scope:
         if callee in self.items and self.declaring and self.declaring[-1] is not callee:
             self.items[callee].callers.append(self.items[self.declaring[-1]])
 
-    def close(self, roots: Sequence[Item] = ()) -> list[list[Item]]:
-        """The declarations for the text so far, as recursive groups. They are out of sight afterwards.
+    def groups(self) -> list[list[Item]]:
+        """All that the text so far needs, as recursive groups, each after those that it needs."""
+        rank = {item: position for position, item in enumerate(reachable(self.needs, _successors))}
+        return [sorted(group, key=rank.__getitem__) for group in components(self.needs, _successors)]
 
-        The functions among `roots` keep their order wherever they can.
-        """
-        needed, self.needs, self.items = self.needs, [], {}
-        if not needed:
-            return []
-        rank = {item: position for position, item in enumerate(reachable(needed, _successors))}
-        groups = [sorted(group, key=rank.__getitem__) for group in components(needed, _successors)]
-        if roots:  # Read again, every function at the top is a root. So order the rest as if it were one already.
-            self.needs = [item for group in groups for item in group if isinstance(item.node, Lam)]
-            return self.close()
+    def close(self) -> list[list[Item]]:
+        """The groups that get a declaration. They are out of sight afterwards."""
+        groups = self.groups() if self.needs else []
+        self.needs, self.items = [], {}
         for group in groups:
             for item in group:
                 # A `.let` cannot be part of a cycle.

@@ -43,7 +43,9 @@ class _Program(Terms):
     def text(self) -> Text:
         for root in self.roots:
             self.term(root)
-        groups = self.top.close(self.top.needs)
+        # Read again, every function at the top is a root. So order the declarations as if it were one already.
+        self.top.needs = [item for group in self.top.groups() for item in group if isinstance(item.node, Lam)]
+        groups = self.top.close()
         text: list[Text] = [f".plugin {name};\n" for name in sorted(self.dialects)]
         spaced = bool(text)
         for group, declaration in zip(groups, self.declarations(groups), strict=True):

@@ -41,10 +41,8 @@ class Terms(Forms):
         self.parameters: dict[Def, Symbol | list[Def]] = {}  # a name, or the parts that spell a nameless tuple
         self.dialects: set[str] = set()
         # `%core.icmp.sl` reads better than `%core.icmp.xYgLe`.
-        aliases = [
-            (node, name) for name, node in world.annexes.items() if isinstance(node, Axiom) and name != node.name
-        ]
-        self._aliases: dict[Def, str] = dict(reversed(aliases))
+        annexes = reversed(world.annexes.items())
+        self._aliases: dict[Def, str] = {op: name for name, op in annexes if isinstance(op, Axiom) and name != op.name}
         self._pending: list[Text] = []
         self.weight = 0  # counts the nodes in the expression under way
 
@@ -83,6 +81,7 @@ class Terms(Forms):
         return item
 
     def _visit(self, node: Def, scope: Scope) -> Item | Form:
+        """A light node stays a form, and is printed anew for each use."""
         start, outer = len(scope.needs), self.weight
         if isinstance(node, Axiom) or (isinstance(node, Binder) and node.nominal):
             scope.declaring.append(node)
