@@ -12,8 +12,10 @@ from typing import NamedTuple
 
 from thorin.ir.free import EMPTY
 from thorin.ir.nodes import App, Def, Extract, Lam, Tuple
-from thorin.ir.walk import nodes, reachable
+from thorin.ir.walk import post_order, reachable
 from thorin.ir.world import World
+
+Predicate = Callable[[Def], bool]
 
 
 class Placement(NamedTuple):
@@ -21,6 +23,7 @@ class Placement(NamedTuple):
 
     on_entry: dict[Lam, list[Def]]
     on_edge: dict[Lam, dict[int, list[Def]]]  # for a lambda that ends in a branch: what runs on the way to each arm
+    repeated: dict[Def, dict[Def, None]]  # for an effect with several places: the lambdas that use it, at any depth
 
 
 def branch_of(lam: Lam) -> Extract | None:
@@ -30,89 +33,97 @@ def branch_of(lam: Lam) -> Extract | None:
 
 
 def place_effects(
-    world: World,
-    roots: Iterable[Def],
-    is_effect: Callable[[Def], bool],
-    is_lazy: Callable[[Def], bool] = lambda _: False,
+    world: World, roots: Iterable[Def], is_effect: Predicate, is_lazy: Predicate = lambda _: False
 ) -> Placement:
     """A lazy effect, such as a pure call, also sinks into the one lambda that uses it."""
-    graph = nodes(roots)
-    owned: dict[Lam, list[Def]] = {}
-    for effect in sorted(filter(is_effect, graph), key=attrgetter("gid")):
+    graph = post_order(roots, attrgetter("ops"))
+    effects = _in_order(graph, is_effect)
+    placer = _Placer(world, graph, is_lazy)
+    for effect in effects:
         free = world.free.of(effect)
         if free is not EMPTY and free.var.lam:
-            owned.setdefault(free.var.lam, []).append(effect)
-    placer = _Placer(world, graph, is_lazy)
-    for owner, effects in owned.items():
-        placer.place(owner, effects)
-    for effects in [
-        *placer.placement.on_entry.values(),
-        *[e for arms in placer.placement.on_edge.values() for e in arms.values()],
-    ]:
-        effects.sort(key=attrgetter("gid"))
+            placer.place(effect, free.var.lam)
     return placer.placement
 
 
+def _in_order(graph: list[Def], is_effect: Predicate) -> list[Def]:
+    """The effects in the order of their making, but each after those that it or a closure in it depends on."""
+    effects, latest = [], dict[Def, int]()
+    for node in graph:
+        if node.marks or is_effect(node):
+            time = max([latest.get(op, 0) for op in node.ops], default=0)
+            if is_effect(node):
+                effects.append(node)
+                time = max(time, node.gid)
+            latest[node] = time
+    return sorted(effects, key=latest.__getitem__)
+
+
 class _Placer:
-    def __init__(self, world: World, graph: dict[Def, None], is_lazy: Callable[[Def], bool]) -> None:
+    def __init__(self, world: World, graph: list[Def], is_lazy: Predicate) -> None:
         self.world = world
         self.graph = graph
         self.is_lazy = is_lazy
-        self.placement = Placement({}, {})
+        self.placement = Placement({}, {}, {})
+        self._direct: dict[Lam, tuple[dict[Def, None], bool]] = {}
         self._users: dict[Def, list[Def]] = {}
         self._sites: dict[Def, frozenset[Def]] = {}
+        self._needing: dict[tuple[Lam, frozenset[Def]], dict[Def, None]] = {}
 
-    def place(self, owner: Lam, effects: list[Def]) -> None:
-        if branch_of(owner) is None and not any(self.is_lazy(effect) for effect in effects):
-            self.placement.on_entry.setdefault(owner, []).extend(effects)
+    def place(self, effect: Def, owner: Lam) -> None:
+        if owner not in self._direct:
+            own = self._within(owner, [owner.body])
+            self._direct[owner] = own, any(isinstance(n, Extract) and isinstance(n.tuple, Tuple) for n in own)
+        own, selects = self._direct[owner]
+        if effect in own or not (selects or self.is_lazy(effect)):
+            self.placement.on_entry.setdefault(owner, []).append(effect)
             return
-        own = self._within(owner, [owner.body])
-        needing: dict[frozenset[Def], dict[Def, None]] = {}
-        for effect in effects:
-            if effect in own:
-                self.placement.on_entry.setdefault(owner, []).append(effect)
-                continue
-            sites = self._sites_of(effect)
-            if sites not in needing:
-                needing[sites] = reachable(sites, lambda lam: () if lam is owner else self._sites_of(lam))
-            self._sink(effect, owner, needing[sites])
+        key = owner, self._sites_of(effect)
+        if key not in self._needing:
+            self._needing[key] = reachable(key[1], lambda lam: () if lam is owner else self._sites_of(lam))
+        places = self._sink(effect, owner, self._needing[key])
+        for place in places:
+            place.append(effect)
+        if len(places) > 1:
+            self.placement.repeated[effect] = self._needing[key]
 
-    def _sink(self, effect: Def, start: Lam, needing: dict[Def, None]) -> None:
-        """Move `effect` down from `start`. `needing` holds the lambdas that use it, at any depth."""
-        pending = [start]
+    def _sink(self, effect: Def, owner: Lam, needing: dict[Def, None]) -> list[list[Def]]:
+        """The lists that `effect` goes to. `needing` holds the lambdas that use it, at any depth."""
+
+        def users(*roots: Def) -> list[Lam]:
+            return [n for n in self._within(owner, roots) if isinstance(n, Lam) and n in needing and n is not owner]
+
+        places, pending = [], [owner]
         while pending:
             lam = pending.pop()
-            inner = [] if lam in self._sites_of(effect) else self._lambdas_in([lam.body], start, needing)
-            if self.is_lazy(effect) and len(inner) == 1 and self._sites_of(inner[0]) == {lam}:
-                pending.append(inner[0])
-                continue
+            inner = [] if lam in self._sites_of(effect) else users(lam.body)
+            private = [user for user in inner if self._sites_of(user) == {lam}]
             branch = branch_of(lam) if inner else None
-            arms = [self._lambdas_in([arm], start, needing) for arm in branch.tuple.ops] if branch else []
-            if not branch or all(arms) or self._lambdas_in([branch.index, lam.body.ops[1]], start, needing):
-                self.placement.on_entry.setdefault(lam, []).append(effect)
-                continue
-            for position, arm in enumerate(branch.tuple.ops):
-                if (
-                    isinstance(arm, Lam)
-                    and arms[position]
-                    and self._sites_of(arm) == {lam}
-                    and branch.tuple.ops.count(arm) == 1
-                ):
-                    pending.append(arm)
-                elif arms[position]:  # the arm is a loop or a join, which the effect must stay out of
-                    self.placement.on_edge.setdefault(lam, {}).setdefault(position, []).append(effect)
+            if inner and private == inner and (self._some_arms(inner) or (len(inner) == 1 and self.is_lazy(effect))):
+                pending += inner
+            elif branch and not (all(map(users, branch.tuple.ops)) or users(branch.index, lam.body.ops[1])):
+                for position, arm in enumerate(branch.tuple.ops):
+                    if isinstance(arm, Lam) and arm in private and len(self._users[arm]) == 1:
+                        pending.append(arm)
+                    elif users(arm):  # the arm is a loop or a join, which the effect must stay out of
+                        places.append(self.placement.on_edge.setdefault(lam, {}).setdefault(position, []))
+            else:
+                places.append(self.placement.on_entry.setdefault(lam, []))
+        return places
 
-    def _within(self, owner: Lam, roots: list[Def]) -> dict[Def, None]:
+    def _some_arms(self, lams: list[Lam]) -> bool:
+        """Whether `lams` are used only as some, but not all, of the arms of one call."""
+        arms, *others = {user: None for lam in lams for user in self._users[lam]}
+        if others or not isinstance(arms, Tuple) or len(lams) == len(set(arms.ops)) or len(self._users[arms]) > 1:
+            return False
+        selection = self._users[arms][0]
+        calls = self._users[selection]
+        return len(calls) == 1 and isinstance(calls[0], App) and calls[0].callee is selection
+
+    def _within(self, owner: Lam, roots: Iterable[Def]) -> dict[Def, None]:
         """What `roots` use directly, as far as it can depend on `owner`."""
         free, age = self.world.free, owner.var.gid
         return reachable(roots, lambda node: () if isinstance(node, Lam) or free.of(node).age < age else node.ops)
-
-    def _lambdas_in(self, roots: list[Def], owner: Lam, needing: dict[Def, None]) -> list[Lam]:
-        return [
-            node
-            for node in self._within(owner, roots)
-            if isinstance(node, Lam) and node in needing and node is not owner
-        ]
 
     def _sites_of(self, node: Def) -> frozenset[Def]:
         """The lambdas whose bodies use `node` directly."""

@@ -1,6 +1,10 @@
 """`%direct`: calls of continuations from direct style."""
 
+from __future__ import annotations
+
 from thorin.dialects.base import Dialect, Op
+from thorin.ir.nodes import App, Def, Sigma, is_op
+from thorin.ir.world import World
 
 dialect = Dialect("direct")
 
@@ -8,3 +12,16 @@ dialect = Dialect("direct")
 @dialect.op("cps2ds", "cps2ds_dep")
 class Call(Op):
     """Control flow, so the `lower` pass and the interpreter know it by its class."""
+
+    def lower(self, world: World, call: App) -> Def | None:
+        if is_op(call, "%direct.cps2ds"):
+            return None
+        _, function, arg = call.args
+        dom = function.type.ops[0]
+        if isinstance(dom, Sigma) and dom.bound:  # at this one argument, the result is no longer dependent
+            applied = world.lam(world.cn(world.sigma([world.unit_type, world.cn(call.type)])))
+            world.define(applied, world.app(function, world.tuple([arg, world.part(applied.var, 1)])))
+            function, arg = applied, world.unit
+        return world.call(
+            "%direct.cps2ds", world.tuple([world.fields(function.type.ops[0])[0], call.type]), function, arg
+        )

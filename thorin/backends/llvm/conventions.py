@@ -1,0 +1,111 @@
+"""How the program's own functions are called.
+
+A tail call on a cycle is `musttail` under `tailcc`, which holds even without optimization. LLVM gets that right only
+while everything travels in registers. So where arguments or results do not fit, the first caller lends a *spill*
+buffer, and each tail call hands it on.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from thorin.analysis.call_graph import CallGraph
+from thorin.backends.llvm.types import Types
+from thorin.dialects.base import Layout
+from thorin.dialects.layout import layout
+from thorin.ir.nodes import Def, Lam, Pi
+from thorin.ir.walk import components
+
+INTEGER_REGISTERS, FLOAT_REGISTERS = 6, 8
+RESULT_REGISTERS, FLOAT_RESULT_REGISTERS = 3, 2
+_FLOATS = "half", "float", "double"
+
+
+class Signature(NamedTuple):
+    """Types are LLVM text. The spill buffer, if there is one, is the first argument."""
+
+    convention: str
+    params: list[str]
+    results: list[str] | None  # None for a function in CPS
+    spill_bytes: int = 0
+    spilled_params: dict[int, int] = {}  # noqa: RUF012 (the offset in the buffer, by position)
+    spilled_results: dict[int, int] = {}  # noqa: RUF012
+
+    @property
+    def result_type(self) -> str:
+        if not self.results or self.spilled_results:
+            return "void"
+        return self.results[0] if len(self.results) == 1 else f"{{ {', '.join(self.results)} }}"
+
+
+def signatures(calls: CallGraph, types: Types) -> dict[Def, Signature]:
+    """The signature of each function, and of each closure type that is called."""
+    flow = calls.flow
+    # Functions that tail-call each other, and the closures of one type, must agree.
+    linked: dict[Def, list[Def]] = {target: [] for target in [*flow.functions, *calls.target.values()]}
+    jumping = [(flow.function_of[block], calls.target[block]) for block in calls.cyclic]
+    jumping = [(caller, callee) for caller, callee in jumping if caller is not callee]  # those become loops
+    for a, b in [*jumping, *[(code, type) for code, type in calls.closure_type.items() if type]]:
+        linked[a].append(b)
+        linked.setdefault(b, []).append(a)
+    jumpers = {caller for caller, _ in jumping}
+
+    found: dict[Def, Signature] = {}
+    for family in components(linked, linked.__getitem__):
+        sides = {target: _sides(calls, target) for target in family}
+        if jumpers.isdisjoint(family):
+            found |= {target: _plain("fastcc", types, *sides[target]) for target in family}
+            continue
+        spill = any(_spill(types, *sides[target], INTEGER_REGISTERS).spill_bytes for target in family)
+        fitted = {target: _spill(types, *sides[target], INTEGER_REGISTERS - spill) for target in family}
+        size = max(signature.spill_bytes for signature in fitted.values())
+        found |= {target: signature._replace(spill_bytes=size) for target, signature in fitted.items()}
+    return found
+
+
+def _sides(calls: CallGraph, target: Def) -> tuple[list[Def], list[Def] | None]:
+    world = calls.flow.world
+    fields = (
+        world.fields(target.type.dom)[1:] if isinstance(target, Lam) else [target, *world.fields(target.ops[1])[1:]]
+    )
+    results = next((world.fields(field.dom)[1:] for field in fields if isinstance(field, Pi)), None)
+    world.here = target.span
+    return [field for field in fields if not isinstance(field, Pi)], results
+
+
+def _plain(convention: str, types: Types, params: list[Def], results: list[Def] | None) -> Signature:
+    return Signature(convention, [types.of(p) for p in params], results and [types.of(r) for r in results])
+
+
+def _spill(types: Types, params: list[Def], results: list[Def] | None, integers: int) -> Signature:
+    plain = _plain("tailcc", types, params, results)
+    late = _overflow(plain.params, integers, FLOAT_REGISTERS)
+    large = len(results or ()) > RESULT_REGISTERS or _overflow(
+        plain.results or [], RESULT_REGISTERS, FLOAT_RESULT_REGISTERS
+    )
+    param_offsets, param_bytes = _offsets({position: params[position] for position in late})
+    result_offsets, result_bytes = _offsets(dict(enumerate(results or ())) if large else {})
+    return plain._replace(
+        spill_bytes=max(param_bytes, result_bytes), spilled_params=param_offsets, spilled_results=result_offsets
+    )
+
+
+def _overflow(types: list[str], integers: int, floats: int) -> list[int]:
+    """The positions of the values that get no register. Aggregates never do."""
+    late = []
+    for position, type in enumerate(types):
+        if type in _FLOATS and floats:
+            floats -= 1
+        elif type.startswith(("i", "ptr")) and integers:
+            integers -= 1
+        else:
+            late.append(position)
+    return late
+
+
+def _offsets(values: dict[int, Def]) -> tuple[dict[int, int], int]:
+    offsets, end = {}, 0
+    for position, type in values.items():
+        offsets[position] = end
+        end += ((layout(type) or Layout(8, 8)).size // 8 + 1) * 8
+    return offsets, end

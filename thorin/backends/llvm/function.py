@@ -1,0 +1,211 @@
+"""The code of one function: its blocks, and the calls that end them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from thorin.analysis.call_graph import callee_operand
+from thorin.analysis.calls import choices_of, result_of
+from thorin.analysis.schedule import open_operands, schedule, uses_of
+from thorin.backends.llvm.builder import Instructions
+from thorin.backends.llvm.conventions import Signature
+from thorin.backends.llvm.text import stem
+from thorin.dialects.base import is_effect, meaning_of
+from thorin.ir.nodes import App, Axiom, Coerce, Def, Extract, Insert, Lam, Pi
+
+if TYPE_CHECKING:
+    from thorin.backends.llvm.emit import Emitter
+
+
+class Calls(Instructions):
+    """Calls of the program's own functions."""
+
+    def __init__(self, program: Emitter) -> None:
+        super().__init__(program)
+        self.emitter = program
+        self._buffers: dict[int, str] = {}
+
+    def invoke(self, signature: Signature, callee: str, args: list[str]) -> list[str]:
+        """An ordinary call. Returns its results."""
+        size, results = signature.spill_bytes, signature.results or []
+        if size and size not in self._buffers:
+            self._buffers[size] = self.alloca(f"[{size} x i8]")
+        buffer = self._buffers.get(size, "")
+        call = self.call_text(signature, callee, args, buffer)
+        if signature.result_type == "void":
+            self.do(call)
+            return [self.unspill(results[i], buffer, offset) for i, offset in signature.spilled_results.items()]
+        value = self.instr(call)
+        if len(results) == 1:
+            return [value]
+        return [self.instr(f"extractvalue {signature.result_type} {value}, {i}") for i in range(len(results))]
+
+    def call_text(self, signature: Signature, callee: str, args: list[str], buffer: str) -> str:
+        passed = [f"ptr {buffer}"] if signature.spill_bytes else []
+        for position, (type, arg) in enumerate(zip(signature.params, args, strict=True)):
+            if position in signature.spilled_params:
+                self.spill(f"{type} {arg}", buffer, signature.spilled_params[position])
+            else:
+                passed.append(f"{type} {arg}")
+        return f"call {signature.convention} {signature.result_type} {callee}({', '.join(passed)})"
+
+    def call_closure(self, closure: Def) -> None:
+        record, signature = self.value(closure), self.emitter.signatures[self.emitter.calls.types.of(closure.type)]
+        self.invoke(signature, self.instr(f"load ptr, ptr {record}"), [record])
+
+    def spill(self, typed: str, buffer: str, offset: int) -> None:
+        self.do(f"store {typed}, ptr {self.instr(f'getelementptr inbounds i8, ptr {buffer}, i64 {offset}')}")
+
+    def unspill(self, type: str, buffer: str, offset: int) -> str:
+        return self.instr(f"load {type}, ptr {self.instr(f'getelementptr inbounds i8, ptr {buffer}, i64 {offset}')}")
+
+
+class Function(Calls):
+    def __init__(self, program: Emitter, function: Lam) -> None:
+        super().__init__(program)
+        self.flow, self.calls = program.flow, program.calls
+        self.function = function
+        self.signature = program.signatures[function]
+        self.blocks = self.flow.functions[function]
+        self.labels = {block: self.fresh(stem(block.name, "block")) for block in self.blocks}
+        self.incoming: dict[Lam, list[tuple[str, list[str]]]] = {}  # the arguments of each jump to a block
+
+    def text(self) -> str:
+        header, prologue = self._prologue()
+        placed = self._schedule()
+        bodies = {block: self._block(block, placed.get(block, [])) for block in self.blocks}
+        lines = [f"define internal {header} {{", "start:", *self.allocas, *prologue]
+        for block, body in bodies.items():
+            lines += f"{self.labels[block][1:]}:", *self._phis(block), *body
+        return "\n".join([*lines, "}"])
+
+    def _prologue(self) -> tuple[str, list[str]]:
+        signature, function = self.signature, self.function
+        declared, args = ["ptr %spill"] if signature.spill_bytes else [], []
+        for position, (type, param) in enumerate(zip(signature.params, self.flow.data_params(function), strict=True)):
+            if position in signature.spilled_params:
+                args.append(self.unspill(type, "%spill", signature.spilled_params[position]))
+            else:
+                args.append(self.fresh(stem(param.name, "arg")))
+                declared.append(f"{type} {args[-1]}")
+        if any(self.calls.target.get(block) is function for block in self.blocks if block in self.calls.cyclic):
+            self._jump("%start", function, args)
+        else:
+            self._enter(function, args)
+        address = self.emitter.address(function)
+        return f"{signature.convention} {signature.result_type} {address}({', '.join(declared)})", self.lines
+
+    def _schedule(self) -> dict[Lam, list[Def]]:
+        """The values that each block computes for itself and for those that it dominates."""
+        placed: dict[Lam, list[Def]] = {}
+        if len(self.blocks) > 1:
+            uses = {block: uses_of(self.flow, block) for block in self.blocks}
+            for node, block in schedule(self.flow, uses, open_operands).items():
+                if _is_instruction(node):
+                    placed.setdefault(block, []).append(node)
+        return placed
+
+    def _block(self, block: Lam, placed: list[Def]) -> list[str]:
+        world = self.world
+        self.block, self.lines, self.local = block, [], {}
+        for effect in self.flow.bodies[block].effects:
+            meaning, world.here = meaning_of(effect), effect.span
+            assert meaning
+            result = meaning.emit(self, effect)
+            if result is not None:
+                self.known[result_of(world, effect)] = result
+        for node in placed:
+            self.known[node] = self.value(node)
+        world.here = block.body.span
+        self._end(block)
+        return self.lines
+
+    def _phis(self, block: Lam) -> list[str]:
+        edges = self.incoming.get(block)
+        return [
+            f"  {self.known[param]} = phi {self.type(param.type)} "
+            + ", ".join([f"[ {args[position]}, {label} ]" for label, args in edges])
+            for position, param in enumerate(self.flow.data_params(block) if edges else ())
+            if edges
+        ]
+
+    # The end of a block
+
+    def _end(self, block: Lam) -> None:
+        flow, callee = self.flow, self.flow.bodies[block].callee
+        if choices := choices_of(callee):
+            return self._branch(callee.ops[1], [self.labels[arm] for arm in choices if isinstance(arm, Lam)])
+        args = [self.value(arg) for arg in self.calls.arguments(block)]
+        if callee is flow.own_return(block):
+            return self._return(args)
+        if isinstance(callee, Lam) and flow.is_block(callee):
+            return self._jump(self.labels[block], callee, args)
+        if isinstance(callee, Axiom) and callee.name == "%clos.halt":
+            self.do(f"store i1 true, ptr {args[0]}")
+            return self.do("ret void")
+        if block in self.calls.target:
+            return self._call(block, self.calls.target[block], args)
+        pointer = callee_operand(callee, "%ffi.call")
+        if not (pointer or isinstance(callee, Lam)):
+            raise self.world.error(f"`{self.world.show(callee)}` cannot be compiled to code")
+        address = self.emitter.c_address(callee) if isinstance(callee, Lam) else self.value(callee.ops[1])
+        return self._go_on(block, self.emitter.c_signature(callee).call(self, address, args))
+
+    def _call(self, block: Lam, target: Def, args: list[str]) -> None:
+        signature = self.emitter.signatures[target]
+        in_place = block in self.calls.cyclic and not self.emitter.keeps_frame(block)
+        if in_place and target is self.function:
+            return self._jump(self.labels[block], self.function, args)
+        callee = self.emitter.address(target) if isinstance(target, Lam) else self.instr(f"load ptr, ptr {args[0]}")
+        if not in_place:
+            return self._go_on(block, self.invoke(signature, callee, args))
+        call = "musttail " + self.call_text(signature, callee, args, "%spill")
+        if signature.result_type != "void":
+            return self.do(f"ret {signature.result_type} {self.instr(call)}")
+        self.do(call)
+        return self.do("ret void")
+
+    def _go_on(self, block: Lam, results: list[str]) -> None:
+        """What follows an ordinary call."""
+        after = self.flow.return_of[block]
+        if isinstance(after, Lam):
+            self._enter(after, results)
+        elif after:
+            self._return(results)
+        else:  # in CPS, a call comes back only when the program halts
+            self.do("ret void" if self.signature.results is None else "unreachable")
+
+    def _return(self, results: list[str]) -> None:
+        signature = self.signature
+        typed = [f"{type} {value}" for type, value in zip(signature.results or (), results, strict=True)]
+        for position, offset in signature.spilled_results.items():
+            self.spill(typed[position], "%spill", offset)
+        if signature.result_type == "void":
+            self.do("ret void")
+        else:
+            value = results[0] if len(results) == 1 else self.aggregate(signature.result_type, typed)
+            self.do(f"ret {signature.result_type} {value}")
+
+    def _branch(self, index: Def, labels: list[str]) -> None:
+        if len(labels) == 2:
+            return self.do(f"br {self.typed(index)}, label {labels[1]}, label {labels[0]}")
+        cases = " ".join(f"{self.type(index.type)} {i}, label {label}" for i, label in enumerate(labels) if i)
+        return self.do(f"switch {self.typed(index)}, label {labels[0]} [ {cases} ]")
+
+    def _enter(self, block: Lam, args: list[str]) -> None:
+        """Go to a block that has no other predecessor."""
+        self.known.update(zip(self.flow.data_params(block), args, strict=True))
+        self.do(f"br label {self.labels[block]}")
+
+    def _jump(self, origin: str, block: Lam, args: list[str]) -> None:
+        if block not in self.incoming:
+            self.known.update({param: self.fresh(stem(param.name, "phi")) for param in self.flow.data_params(block)})
+        self.incoming.setdefault(block, []).append((origin, args))
+        self.do(f"br label {self.labels[block]}")
+
+
+def _is_instruction(node: Def) -> bool:
+    """Tuples are put together only where an instruction needs them whole."""
+    if isinstance(node, App):
+        return node.axiom is not None and not is_effect(node)
+    return isinstance(node, Extract | Insert | Coerce) and not isinstance(node.type, Pi)

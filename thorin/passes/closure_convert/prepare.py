@@ -1,0 +1,141 @@
+"""The first step: give control flow a plain shape.
+
+- A lambda that only forwards its parameter goes, so a call that leaves no work to do is a tail call.
+- A choice among callees, or among return continuations, becomes a branch.
+- Each arm and each return point is a lambda with no other use.
+- A C function that is used as a value gets a wrapper.
+- C calls a function that stays in CPS through a shell, which runs it until it returns.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import chain
+
+from thorin.analysis.calls import choices_of, forwarded, params_of
+from thorin.analysis.returns import ReturnsByType
+from thorin.ir.nodes import App, Def, Lam, is_op
+from thorin.ir.rewrite import Rewriter
+from thorin.ir.walk import nodes
+from thorin.ir.world import World
+from thorin.passes.cps import Thread, call, continuation
+
+
+class Preparation(Rewriter):
+    def __init__(self, world: World, shelled: Collection[Lam] = ()) -> None:
+        super().__init__(world)
+        self.shelled = shelled
+        self.by_type = ReturnsByType(world)
+        graph = nodes(world.exports.values())
+        self.uses = Counter(chain(world.exports.values(), chain.from_iterable(node.ops for node in graph)))
+        self._entries: dict[Lam, Def] = {}
+
+    def run(self) -> None:
+        exports = {name: self._entry(lam) for name, lam in self.world.exports.items()}
+        self.drain()
+        self.world.set_exports(exports)
+
+    def visit(self, old: Def) -> Def:
+        if not old.marks:
+            return old
+        if isinstance(old, App) and isinstance(old.ops[1], Lam) and is_op(old, "%ffi.address"):
+            return self.world.call("%ffi.address", self._entry(old.ops[1]))
+        return super().visit(old)
+
+    def visit_lam(self, old: Lam) -> Def:
+        target = forwarded(self.world, old)
+        if target is not old:
+            return self.rewrite(target)
+        return self._wrapper(self._entry(old), old.name) if old.foreign else super().visit_lam(old)
+
+    def fill(self, old: Lam, new: Lam) -> None:
+        world = self.world
+        callee, arg = old.body.ops
+        self.by_type.position(old.type)
+        if not choices_of(callee) and not self._needs_care(callee, arg):
+            callee, arg = self._callee(callee), self.rewrite(arg)
+            world.here = old.body.span
+            world.define(new, world.app(callee, arg))
+            return
+        mem, *args = world.parts(arg)
+        world.define(new, self._call(callee, self.rewrite(mem), args, True, old.body))
+
+    def _needs_care(self, callee: Def, arg: Def) -> bool:
+        return self.by_type.position(callee.type) is not None or forwarded(self.world, callee) is not callee
+
+    def _call(self, callee: Def, mem: Def, args: list[Def], only: bool, site: Def) -> Def:
+        """`callee` and `args` are old nodes. `only` says that no other call is made of them."""
+        world, callee = self.world, forwarded(self.world, callee)
+        if choices := choices_of(callee):
+            private = only and not args and self.uses[callee] == 1 and self.uses[callee.ops[0]] == 1
+            return self._branch(callee, mem, [(choice, args) for choice in choices], private, site)
+        position = self.by_type.position(callee.type)
+        after = None if position is None else forwarded(world, args[position])
+        if position is not None and after and (choices := choices_of(after)):
+            calls = [(callee, [*args[:position], choice, *args[position + 1 :]]) for choice in choices]
+            return self._branch(after, mem, calls, False, site)
+        new_args = [self.rewrite(arg) for arg in args]
+        if position is not None and isinstance(after, Lam) and not (only and self._is_private(args[position])):
+            new_args[position] = self._wrapper(new_args[position], None)
+        target = self._callee(callee)
+        world.here = site.span
+        return call(world, target, mem, new_args)
+
+    def _branch(self, choice: Def, mem: Def, calls: Sequence[tuple[Def, list[Def]]], private: bool, site: Def) -> Def:
+        world, index = self.world, self.rewrite(choice.ops[1])
+        arms: dict[tuple[Def, ...], Def] = {}
+        for callee, args in calls:
+            if private and self._is_private(callee):
+                arms[(callee,)] = self.rewrite(callee)
+            elif (callee, *args) not in arms:
+                world.here = site.span
+                arm, own, _ = continuation(world, [], "arm")
+                arms[(callee, *args)] = world.define(arm, self._call(callee, own, args, False, site))
+        world.here = site.span
+        return world.app(world.extract(world.tuple([arms[(callee, *args)] for callee, args in calls]), index), mem)
+
+    def _is_private(self, node: Def) -> bool:
+        return (
+            isinstance(node, Lam) and not node.foreign and self.uses[node] == 1 and forwarded(self.world, node) is node
+        )
+
+    def _callee(self, old: Def) -> Def:
+        return self._entry(old) if isinstance(old, Lam) and old.foreign else self.rewrite(old)
+
+    def _wrapper(self, target: Def, name: str | None) -> Lam:
+        world = self.world
+        wrapper, mem, params = continuation(world, world.fields(target.type.ops[0])[1:], name)
+        return world.define(wrapper, call(world, target, mem, params))
+
+    def _entry(self, old: Lam) -> Def:
+        """A lambda as C sees it."""
+        if old not in self._entries:
+            new = super().visit_lam(old) if old.foreign else self.rewrite(old)
+            self._entries[old] = self._shell(old, new) if old in self.shelled else new
+        return self._entries[old]
+
+    def _shell(self, old: Lam, function: Def) -> Lam:
+        """The return of `function` stores the results and halts, which ends the chain of tail calls."""
+        world = self.world
+        world.here = old.span
+        *types, returns = world.fields(function.type.ops[0])[1:]
+        shell, _, (*args, leave) = continuation(world, [*types, returns], old.name)
+        thread = Thread(world, shell)
+
+        def slot(type: Def) -> Def:
+            cell = thread.perform(world.call("%mem.slot", world.tuple([type, world.nat_lit(0)])), [world.nat_lit(0)])
+            assert cell
+            return cell
+
+        flag, cells = slot(world.bool_type), [slot(type) for type in world.fields(returns.ops[0])[1:]]
+        halt = continuation(world, world.fields(returns.ops[0])[1:], "halt")[0]
+        halting = Thread(world, halt)
+        for cell, result in zip(cells, params_of(world, halt), strict=True):
+            halting.perform("%mem.store", [cell, result])
+        halting.jump(world.annex("%clos.halt"), [flag])
+        start = continuation(world, [], "start")[0]
+        Thread(world, start).jump(function, [*args, halt])
+        thread.perform("%clos.run", [start, flag])
+        thread.jump(leave, [value for cell in cells if (value := thread.perform("%mem.load", [cell]))])
+        return shell

@@ -1,0 +1,145 @@
+"""Expansion: each node that has no run-time form is replaced by nodes that have one. Filters are dropped."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from thorin.dialects.base import meaning_of
+from thorin.ir.nodes import App, Axiom, Def, Extract, Lam, Lit, Pack, Pi, Tuple, is_type
+from thorin.ir.rewrite import Rewriter
+from thorin.ir.source import LimitError, Note, ThorinError
+from thorin.ir.world import World
+from thorin.passes.lower.specialize import Specializer, is_static
+from thorin.passes.mem_normalize.sequence import is_call
+
+MAX_WRITTEN_OUT = 1 << 16  # elements of a pack that depend on their index
+
+
+class Expansion(Rewriter):
+    """A replacement is made in the old graph, and is then rewritten like any other node."""
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self.specializer = Specializer(world)
+        self.depths: dict[Def, int] = {}  # how many specializations led to each lambda
+        self.depth = 0
+        self._calls: dict[Def, bool] = {}
+
+    def run(self) -> None:
+        for name, lam in self.world.exports.items():
+            if is_static(lam.type):
+                raise ThorinError(f"`{name}` is polymorphic, so it has no C signature", lam.span)
+        super().run()
+
+    def visit(self, old: Def) -> Def:
+        world = self.world
+        world.here = old.span
+        if _is_partial(old):
+            return self.rewrite(self._as_lambda(old))
+        if isinstance(old, App) and old.axiom:
+            meaning = meaning_of(old)
+            replacement = meaning and meaning.lower(world, old)
+            return self.rewrite(replacement) if replacement else self._operation(old)
+        if isinstance(old, App):
+            return self._call(old)
+        if isinstance(old, Extract) and isinstance(old.tuple, Tuple) and self._makes_call(old.tuple):
+            if not isinstance(self.rewrite(old.index), Lit):
+                return self.rewrite(self._as_branch(old))
+        elif isinstance(old, Pack) and old.bound:
+            if not (isinstance(old.size, Lit) and old.size.value <= MAX_WRITTEN_OUT):
+                raise world.error(f"a pack that uses its index needs a constant size of at most {MAX_WRITTEN_OUT}")
+            return self.rewrite(world.tuple(world.parts(old)))
+        return super().visit(old)
+
+    def visit_lam(self, old: Lam) -> Def:
+        if is_static(old.type):
+            raise ThorinError(f"the polymorphic `{old.name or 'λ'}` is used where it cannot be specialized", old.span)
+        type = self.rewrite(old.type)
+        assert isinstance(type, Pi)
+        new = self.stub(old, type)
+        self.done[old.var] = new.var
+        self.depths.setdefault(old, self.depth)
+        if not old.foreign:
+            self.queue.append((old, new))
+        return new
+
+    def fill(self, old: Lam, new: Lam) -> None:
+        self.depth = self.depths[old]
+        body = old.body
+        if body.type is self.world.never and not isinstance(body, App | Extract):
+            body = self._trap()
+        self.world.define(new, self.rewrite(body))
+
+    def _operation(self, old: Def) -> Def:
+        """Rewrite the arguments of an operation, and leave its partial applications as they are."""
+        if not isinstance(old, App):
+            return old
+        callee = self._operation(old.callee)
+        arg = self.rewrite(old.arg)
+        self.world.here = old.span
+        return self.world.app(callee, arg)
+
+    def _call(self, old: App) -> Def:
+        special = self.specializer.reduce(old)
+        if special is old:
+            return super().visit(old)
+        limit = self.world.limits.specialization
+        if self.depth >= limit:
+            raise LimitError("specializing this polymorphic call does not end", "specialization", limit, old.span)
+        for made in self.specializer.take_new():
+            self.depths.setdefault(made, self.depth + 1)
+        return self.rewrite(special)
+
+    def _as_lambda(self, operation: Def) -> Lam:
+        """An operation that is used as a value."""
+        assert isinstance(operation.type, Pi)
+        lam = self.world.lam(operation.type)
+        return self.world.define(lam, self.world.app(operation, lam.var))
+
+    def _makes_call(self, node: Def) -> bool:
+        known = self._calls.get(node)
+        if known is None:
+            known = is_call(node) or node.type is self.world.never
+            if not (known or isinstance(node, Lam) or is_type(node)):
+                known = any([self._makes_call(op) for op in node.ops])  # noqa: C419 (no recursion on the C stack)
+            self._calls[node] = known
+        return known
+
+    def _as_branch(self, selection: Extract) -> Def:
+        """Of the calls in `(f x, g y)#c`, only the selected one is made."""
+        world = self.world
+        type = world.pi(world.unit_type, selection.type)
+        arms = [world.define(world.lam(type, "arm"), choice) for choice in selection.tuple.ops]
+        return world.app(world.extract(world.tuple(arms), selection.index), world.unit)
+
+    def _trap(self) -> Def:
+        """The body of a continuation that is undefined, as in `⊥:⊥`."""
+        world = self.world
+        return world.app(world.lam(world.cn(world.unit_type), "abort", foreign=True), world.unit)
+
+
+def _is_partial(node: Def) -> bool:
+    missing = node.missing if isinstance(node, App) else node.arity if isinstance(node, Axiom) else 0
+    return missing > 0 and not is_static(node.type)
+
+
+def unexpanded(world: World, graph: Iterable[Def]) -> Note | None:
+    for node in graph:
+        if isinstance(node, App):
+            meaning = meaning_of(node)
+            world.here = node.span
+            if meaning and meaning.lower(world, node):
+                return Note(f"`{world.show(node)}` has no run-time form", node.span)
+            operands = node.ops[1:]
+        elif isinstance(node, Lam):
+            if node.unfolds or is_static(node.type) or not (node.foreign or isinstance(node.body, App)):
+                return Note(f"`{node.name or 'λ'}` has a filter, is polymorphic, or ends in no call", node.span)
+            continue
+        elif isinstance(node, Pack) and node.bound:
+            return Note("a pack uses its index", node.span)
+        else:
+            operands = node.ops
+        for operand in operands:
+            if isinstance(operand.type, Pi) and _is_partial(operand):
+                return Note("an operation is used as a value", operand.span)
+    return None

@@ -1,0 +1,187 @@
+"""The rewrite into mem-first form. A token becomes `()`, and each effect takes the latest token of its continuation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from thorin.analysis.effects import Placement, branch_of, place_effects
+from thorin.dialects import direct
+from thorin.dialects.base import is_effect, meaning_of
+from thorin.dialects.mem import is_token
+from thorin.ir.free import EMPTY
+from thorin.ir.nodes import App, Def, Idx, Lam, Pi, Sort, Tuple, Var, is_cn, is_op, uncurry
+from thorin.ir.rewrite import Rewriter
+from thorin.ir.world import World
+from thorin.passes.cps import Thread, continuation
+from thorin.passes.mem_normalize.boundary import Boundary
+from thorin.passes.mem_normalize.shapes import FlatTypes, Shape, holds_token
+
+
+def is_call(node: Def) -> bool:
+    """Whether `node` is a direct-style call."""
+    if not isinstance(node, App) or is_cn(node.ops[0].type):
+        return False
+    return node.missing < 0 or isinstance(meaning_of(node), direct.Call)
+
+
+def is_direct(node: Def) -> bool:
+    return is_call(node) or (isinstance(node, Pi) and not is_cn(node))
+
+
+def _is_ordered(node: Def) -> bool:
+    return isinstance(node, App) and (is_effect(node) or is_call(node))
+
+
+def _is_pure_call(node: Def) -> bool:
+    return isinstance(node, App) and node.axiom is None and not (holds_token(node.type) or holds_token(node.arg.type))
+
+
+class Sequencer(Rewriter):
+    """Also brings direct-style functions into CPS, since their calls are placed like effects."""
+
+    thread: Thread
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self.types = FlatTypes(world)
+        self.boundary = Boundary(self, self.types)
+        self.placement: Placement = place_effects(world, world.exports.values(), _is_ordered, _is_pure_call)
+        self._ownerless = False  # whether this continuation has run an effect that has no variable
+
+    def run(self) -> None:
+        exports = {name: self.boundary.entry(lam) for name, lam in self.world.exports.items()}
+        self.drain()
+        self.world.set_exports(exports)
+
+    def visit(self, old: Def) -> Def:
+        if isinstance(old, App):
+            if _is_ordered(old):
+                self._ownerless |= self.world.free.of(old) is EMPTY
+                return self._call(old) if is_call(old) else self._effect(old)
+            self.world.here = old.span
+            if old.type is self.world.never:
+                raise self.world.error("a call of a continuation can only be the body of another")
+            if is_op(old, "%ffi.address") and isinstance(old.arg, Lam):
+                return self.world.call("%ffi.address", self.boundary.entry(old.arg))
+        if isinstance(old.type, Sort) and not isinstance(old, Idx):
+            return self.types.rewrite(old)
+        return super().visit(old)
+
+    def visit_lam(self, old: Lam) -> Def:
+        self.world.here = old.span
+        if old.foreign:
+            new = self.boundary.foreign(old)
+        else:
+            type = self.types.rewrite(old.type)
+            assert isinstance(type, Pi)
+            new = self.stub(old, type)
+            new.var.name = None
+            self.queue.append((old, new))
+        self.boundary.origins[new] = old
+        return new
+
+    def fill(self, old: Lam, new: Lam) -> None:
+        mem, *params = self.world.parts(new.var)
+        mem.name = "mem"
+        value = self.done[old.var] = self.types.shape(old.type.dom).join(iter(params))
+        value.name = value.name or (old.var.name if value.marks else None)
+        if not is_cn(old.type):
+            params[-1].name = "return"
+        self._continuation(new, self.placement.on_entry.get(old, []), partial(self._finish, old, params[-1:]))
+
+    def _continuation(self, new: Lam, effects: list[Def], finish: Callable[[], None]) -> None:
+        """Give `new` a body: `effects` in order, then the call that `finish` makes."""
+        known, waiting = len(self.done), self.queue
+        repeated = [effect for effect in effects if effect in self.placement.repeated]
+        for effect in repeated:
+            known -= self.done.pop(effect, None) is not None
+        # Where an effect with a value runs in several arms, each arm gets its own copy of all that uses the value.
+        private = [self.placement.repeated[effect] for effect in repeated if not is_token(effect.type)]
+        if private:
+            self.queue = []
+        self.thread, self._ownerless = Thread(self.world, new), False
+        for effect in effects:
+            self.rewrite(effect)
+        finish()
+        if self._ownerless:
+            self._forget(known, self._outlives_continuation)
+        if private:
+            self.drain()
+            self.queue = waiting
+            self._forget(known, partial(self._independent_of, {lam for users in private for lam in users}))
+
+    def _forget(self, known: int, keep: Callable[[Def], bool]) -> None:
+        """Take back what was rewritten after the first `known` nodes."""
+        recent = [self.done.popitem() for _ in range(len(self.done) - known)]
+        for old, new in reversed(recent):
+            if keep(old):
+                self.done[old] = new
+
+    def _outlives_continuation(self, old: Def) -> bool:
+        return isinstance(old, Lam | Var) or (_is_ordered(old) and self.world.free.of(old) is not EMPTY)
+
+    def _independent_of(self, users: set[Def], old: Def) -> bool:
+        if not isinstance(old, Lam) or old in users:
+            return False
+        free = self.world.free.of(old)
+        return free is EMPTY or free.var in self.done
+
+    # The call that ends a continuation
+
+    def _finish(self, old: Lam, last_param: list[Def]) -> None:
+        world, body = self.world, old.body
+        edges, branch = self.placement.on_edge.get(old), branch_of(old)
+        if edges and branch:
+            index, arg = self.rewrite(branch.index), body.ops[1]
+            self.rewrite(arg)
+            arms = [continuation(world, [], "arm")[0] for _ in branch.tuple.ops]
+            self.thread.jump(world.extract(world.tuple(arms), index), [])
+            for position, (arm, target) in enumerate(zip(arms, branch.tuple.ops, strict=True)):
+                ends = partial(self._jump, target, arg, body, [] if is_cn(old.type) else last_param)
+                self._continuation(arm, edges.get(position, []), ends)
+        elif is_cn(old.type):
+            self._jump(body.ops[0], body.ops[1], body, [])
+        else:
+            results = self._flatten(self.types.shape(old.type.codom), body)
+            self.thread.jump(last_param[0], results)
+
+    def _jump(self, callee: Def, arg: Def, call: Def, extra: list[Def]) -> None:
+        type = callee.type
+        assert isinstance(type, Pi)
+        if (isinstance(callee, App) and uncurry(callee)[0].name == "%ffi.call") or (
+            isinstance(callee, Lam) and callee.foreign
+        ):
+            target = (
+                self.boundary.entry(callee)
+                if isinstance(callee, Lam)
+                else self.world.call("%ffi.call", self.rewrite(callee.ops[1]))
+            )
+            value = self.rewrite(arg)
+            self.world.here = call.span
+            return self.boundary.call(self.thread, type, target, value)
+        target, args = self.rewrite(callee), self._flatten(self.types.shape(type.dom), arg)
+        self.world.here = call.span
+        return self.thread.jump(target, [*args, *extra])
+
+    def _flatten(self, shape: Shape, old: Def) -> list[Def]:
+        if shape.parts and isinstance(old, Tuple):
+            return [leaf for part, op in zip(shape.parts, old.ops, strict=True) for leaf in self._flatten(part, op)]
+        return shape.split(self.rewrite(old))
+
+    # Effects and direct-style calls
+
+    def _effect(self, old: App) -> Def:
+        world = self.world
+        operation = self.rewrite(old.callee)
+        operands = [self.rewrite(part) for part in world.parts(old.arg)][1:]
+        world.here = old.span
+        value = self.thread.perform(operation, operands)
+        return world.unit if value is None else world.tuple([world.unit, value])
+
+    def _call(self, old: App) -> Def:
+        world, function = self.world, old.callee.ops[1] if old.axiom else old.callee
+        target, result = self.rewrite(function), self.types.shape(old.type)
+        args = self._flatten(self.types.shape(old.callee.type.ops[0]), old.arg)
+        world.here = old.span
+        return result.join(iter(self.thread.call(target, args, self.types.params(old.type))))

@@ -1,0 +1,168 @@
+"""What becomes of types, and how a tuple is taken apart into parameters and put together again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from thorin.dialects.mem import is_token
+from thorin.ir.nodes import Arr, Binder, Def, Lit, Pi, Sigma, is_cn, is_op
+from thorin.ir.rewrite import Rewriter
+from thorin.ir.world import World
+from thorin.passes.cps import continuation_type
+
+MAX_FLAT_ARRAY = 16  # a larger array stays one parameter
+MAX_FLAT_TUPLE = 256
+MAX_C_PARAMETERS = 127
+
+Splits = Callable[[Def, int], bool]  # whether a tuple type, at some depth, is taken apart
+
+
+class Shape:
+    """A list of parameters for the values of an old type. Tokens and `[]` need none."""
+
+    def __init__(self, world: World, type: Def, splits: Splits, depth: int = 0) -> None:
+        self.world = world
+        self.parts: list[Shape] | None = None
+        self.leaves = [type]
+        if is_token(type) or type is world.unit_type:
+            self.parts, self.leaves = [], []
+        elif isinstance(type, Sigma | Arr) and (world.count(type) or 0) > 1 and splits(type, depth):
+            self.parts = [Shape(world, field, splits, depth + 1) for field in world.fields(type)]
+            self.leaves = [leaf for part in self.parts for leaf in part.leaves]
+
+    def split(self, value: Def) -> list[Def]:
+        if not self.parts:
+            return [value] if self.leaves else []
+        pairs = zip(self.parts, self.world.parts(value), strict=True)
+        return [leaf for shape, part in pairs for leaf in shape.split(part)]
+
+    def join(self, leaves: Iterator[Def]) -> Def:
+        return next(leaves) if self.parts is None else self.world.tuple([part.join(leaves) for part in self.parts])
+
+
+class FlatTypes(Rewriter):
+    """A function takes `mem` and then flat parameters, and a direct-style one also a return. A token becomes `[]`.
+
+    Flattening looks through `.rec`, so types that are equal by structure stay equal.
+    """
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self._shapes: dict[Def, Shape] = {}
+        self._sizes: dict[Def, int] = {}
+        self._unfinished: dict[Def, Binder | None] = {}
+
+    def shape(self, type: Def) -> Shape:
+        shape = self._shapes.get(type)
+        if shape is None:
+            shape = self._shapes[type] = Shape(self.world, type, self._splits)
+        return shape
+
+    def params(self, type: Def) -> list[Def]:
+        return [self.rewrite(leaf) for leaf in self.shape(type).leaves]
+
+    def visit(self, old: Def) -> Def:
+        world = self.world
+        if is_token(old):
+            return world.unit_type
+        if is_op(old, "%ffi.Fn"):
+            return old
+        if is_op(old, "%clos.Closure"):
+            raise world.error("`%clos` operations belong to programs that are already in closure-converted form")
+        if not isinstance(old, Pi):
+            return super().visit(old)
+        if old in self._unfinished:  # a cycle, whose `.rec` has been flattened away
+            knot = self._unfinished[old] = world.nominal(Pi, world.star, old.name or "Rec")
+            return knot
+        self._unfinished[old] = None
+        params = self.params(old.dom) + ([] if is_cn(old) else [continuation_type(world, self.params(old.codom))])
+        return world.pi(continuation_type(world, params).dom, world.never, nominal=self._unfinished.pop(old))
+
+    def _splits(self, type: Def, depth: int) -> bool:
+        plain = self.world.sigma(type.ops) if isinstance(type, Sigma) else type
+        if isinstance(plain, Arr):
+            return self._size(plain) <= MAX_FLAT_ARRAY and (self.world.count(plain) or 0) <= MAX_FLAT_ARRAY
+        return depth == 0 or self._size(plain) <= MAX_FLAT_TUPLE
+
+    def _size(self, type: Def) -> int:
+        if type not in self._sizes:
+            if isinstance(type, Arr) and isinstance(type.size, Lit):
+                self._sizes[type] = type.size.value * self._size(type.body)
+            else:
+                self._sizes[type] = sum([self._size(op) for op in type.ops]) if isinstance(type, Sigma) else 1
+        return self._sizes[type]
+
+
+class CTypes:
+    """The types at the C boundary. They take `mem` first too, but keep what the C signature depends on."""
+
+    def __init__(self, flat: FlatTypes) -> None:
+        self.world = flat.world
+        self.flat = flat
+        self._unfinished: set[Def] = set()
+
+    def sides(self, type: Pi) -> tuple[list[Def], Def | None]:
+        """The components of the domain before the return continuation, and the result if there is one."""
+        if not is_cn(type):
+            return [type.dom], type.codom
+        if not self._returns(type, set()):
+            return [type.dom], None
+        *params, last = self.world.fields(type.dom)
+        return params, last.ops[0]
+
+    def parameter(self, type: Def) -> Shape:
+        """A `.rec` sigma is a C struct. Any other tuple is one C parameter for each scalar."""
+
+        def splits(tuple_type: Def, _: int) -> bool:
+            if isinstance(tuple_type, Arr) and (self.world.count(tuple_type) or 0) > MAX_C_PARAMETERS:
+                raise self.world.error(f"a C function takes at most {MAX_C_PARAMETERS} parameters")
+            return not (isinstance(tuple_type, Sigma) and tuple_type.nominal)
+
+        return Shape(self.world, type, splits)
+
+    def result(self, type: Def) -> Shape:
+        """The members of the result stay nested as they are written."""
+
+        def splits(tuple_type: Def, depth: int) -> bool:
+            if isinstance(tuple_type, Sigma):
+                return depth == 0 and not tuple_type.nominal
+            return depth == 0 and (self.world.count(tuple_type) or 0) <= MAX_FLAT_ARRAY
+
+        return Shape(self.world, type, splits)
+
+    def function(self, type: Pi) -> Pi:
+        if type in self._unfinished:
+            raise self.world.error(f"the recursive function type `{self.world.show(type)}` has no C signature")
+        self._unfinished.add(type)
+        inputs, output = self.sides(type)
+        params = [self.value(leaf) for part in inputs for leaf in self.parameter(part).leaves]
+        if output is not None:
+            params.append(continuation_type(self.world, [self.value(leaf) for leaf in self.result(output).leaves]))
+        self._unfinished.remove(type)
+        return continuation_type(self.world, params)
+
+    def value(self, type: Def) -> Def:
+        world = self.world
+        if not holds_function(type):
+            return self.flat.rewrite(type)
+        if isinstance(type, Pi):
+            return world.call("%ffi.Fn", self.function(type).dom)
+        if isinstance(type, Arr):
+            return world.arr(type.size, self.value(type.body))
+        assert isinstance(type, Sigma)
+        struct = world.nominal(Sigma, world.star, type.name) if type.nominal else None
+        return world.sigma([self.value(field) for field in type.ops], (), type.fields, struct)
+
+    def _returns(self, type: Def, seen: set[Def]) -> bool:
+        """Whether the last component of the domain is a continuation that does not return."""
+        dom = type.ops[0]
+        last = dom.ops[-1] if isinstance(dom, Sigma | Arr) and dom.ops and not getattr(dom, "nominal", False) else dom
+        return type not in seen and is_cn(last) and not self._returns(last, seen | {type})
+
+
+def holds_function(type: Def) -> bool:
+    return isinstance(type, Pi) or (isinstance(type, Sigma | Arr) and any(map(holds_function, type.ops)))
+
+
+def holds_token(type: Def) -> bool:
+    return is_token(type) or (isinstance(type, Sigma | Arr) and any(map(holds_token, type.ops)))

@@ -1,0 +1,187 @@
+"""Inlining and specialization, in one top-down pass.
+
+A lambda of the old graph becomes a *stub* that remembers the frame it was met in. A call of a stub either goes on
+with the old body, in a frame where the parameters are bound, or stays a call. Only stubs that the result still
+mentions get a body, so nothing is copied twice and a function that a call returns is known where it is called.
+After Peyton Jones and Marlow, "Secrets of the Glasgow Haskell Compiler Inliner" (2002).
+"""
+
+from __future__ import annotations
+
+from attrs import define
+
+from thorin.analysis.calls import forwarded, params_of
+from thorin.analysis.census import Census
+from thorin.ir.nodes import Def, Lam, Pi
+from thorin.ir.walk import reachable
+from thorin.passes.cps import BlockRewriter, Thread, continuation_type
+
+# Sizes count operations and calls.
+TINY = 2  # no larger than the call that it replaces; LLVM inlines the other first-order functions
+MAX_INLINED = 150  # of a function that takes or returns functions
+MAX_SPECIALIZED = 1500
+BASE_FUEL = 3000  # copies may add this much to the program, and as much again as it has
+
+
+@define(eq=False)
+class Stub:
+    old: Lam
+    frame: Frame  # gives meaning to the free variables of `old`
+    uses: int  # an estimate, which decides only what is worth doing
+    fixed: dict[int, Def]  # for a specialization, the parameters that it no longer has
+    opened: bool = False
+
+
+class Frame(BlockRewriter):
+    """One copy of a lambda. What does not depend on that lambda is the parent's business."""
+
+    def __init__(self, inliner: Inliner, parent: Frame | None, oldest: int) -> None:
+        super().__init__(inliner.world)
+        self.inliner = inliner
+        self.parent = parent
+        self.oldest = oldest
+
+    def rewrite(self, old: Def) -> Def:
+        if not old.marks:
+            return old
+        if self.parent is None or old in self.done or (old.free or self.world.free.of(old)).age >= self.oldest:
+            return BlockRewriter.rewrite(self, old)
+        new = self.done[old] = self.parent.rewrite(old)
+        self.inliner.add_uses(new, 1)  # each copy mentions it again
+        return new
+
+    def visit_lam(self, old: Lam) -> Def:
+        inliner, target = self.inliner, forwarded(self.world, old)
+        if old.foreign:
+            return super().visit_lam(old)
+        if target is not old:
+            new = self.rewrite(target)
+            inliner.add_uses(new, inliner.census.uses[old] - 1)
+            return new
+        type = self.rewrite(old.type)
+        assert isinstance(type, Pi)
+        lam = self.stub(old, type)
+        inliner.stubs[lam] = Stub(old, self, inliner.census.uses[old], {})
+        return lam
+
+
+class Inliner:
+    def __init__(self, census: Census, specialize: bool) -> None:
+        self.world = census.world
+        self.census = census
+        self.specialize = specialize
+        self.stubs: dict[Def, Stub] = {}
+        self.specializations: dict[tuple[object, ...], Lam] = {}
+        self.fuel = self.tiny_fuel = BASE_FUEL + len(census.graph) // 3
+
+    def run(self) -> None:
+        if any(map(self._has_work, self.census.bodies)):
+            root = Frame(self, None, 0)
+            exports = {name: root.rewrite(lam) for name, lam in self.world.exports.items()}
+            reachable(exports.values(), self._complete)
+            self.world.set_exports(exports)
+
+    def add_uses(self, node: Def, more: int) -> None:
+        if stub := self.stubs.get(node):
+            stub.uses += more
+
+    def _complete(self, node: Def) -> tuple[Def, ...]:
+        if isinstance(node, Lam) and not node.complete:
+            self._fill(node)
+        return node.ops
+
+    def _fill(self, lam: Lam) -> None:
+        thread, stub, args = Thread(self.world, lam), self.stubs[lam], params_of(self.world, lam)
+        thread.mem.name = "mem"
+        frame = self._open(stub, args, is_copy=bool(stub.fixed))
+        while True:
+            body = self.census.bodies[stub.old]
+            frame.thread = thread
+            frame.replay(body.effects)
+            callee, args = frame.rewrite(body.callee), [frame.rewrite(arg) for arg in body.args]
+            site, next_stub = stub.old.body, self.stubs.get(callee)
+            if next_stub is None or not self._should_inline(next_stub, args):
+                break
+            stub, frame = next_stub, self._open(next_stub, args, is_copy=next_stub.uses > 1)
+        if next_stub and self.specialize:
+            callee, args = self._specialized(callee, next_stub, args)
+        self.world.here = site.span
+        thread.jump(callee, args)
+
+    def _open(self, stub: Stub, args: list[Def], is_copy: bool) -> Frame:
+        """Bind the parameters. The only copy of a lambda needs no frame of its own."""
+        old, uses = stub.old, self.census.uses
+        frame = Frame(self, stub.frame, old.var.gid) if is_copy or stub.opened else stub.frame
+        stub.opened = True
+        rest = iter(args)
+        for position, param in enumerate(params_of(self.world, old)):
+            value = frame.done[param] = stub.fixed.get(position) or next(rest)
+            value.name = value.name or (param.name if value.marks else None)
+            if position not in stub.fixed:
+                self.add_uses(value, max(uses[param], 1) - 1)
+        return frame
+
+    # Decisions
+
+    def _has_work(self, lam: Lam) -> bool:
+        census, (_, callee, args) = self.census, self.census.bodies[lam]
+        if not isinstance(callee, Lam) or callee.foreign:
+            return False
+        if self._is_open_to_copies(callee) and (census.uses[callee] == 1 or census.size[callee] <= TINY):
+            return True
+        functions = [position for position, arg in enumerate(args) if isinstance(arg, Lam) and not arg.foreign]
+        if not self.specialize or census.size[callee] > MAX_SPECIALIZED:
+            return False
+        return self._gains(callee, functions) or not set(functions).isdisjoint(self._fixable(callee, with_return=False))
+
+    def _should_inline(self, stub: Stub, args: list[Def]) -> bool:
+        if stub.fixed or not self._is_open_to_copies(stub.old):
+            return False
+        if stub.uses <= 1 and not stub.opened:
+            return True
+        size = self.census.size[stub.old]
+        if self.specialize and size <= self.fuel and self._gains(stub.old, self._known_functions(args)):
+            self.fuel -= size
+            return True
+        self.tiny_fuel -= size if size <= TINY else 0
+        return size <= TINY and self.tiny_fuel > 0
+
+    def _is_open_to_copies(self, lam: Lam) -> bool:
+        return lam not in self.census.recursive and lam not in self.census.with_frame
+
+    def _gains(self, lam: Lam, known: list[int]) -> bool:
+        """Whether inlining `lam` makes a function known: one that it takes, or one that it returns."""
+        position = self.census.returns.position(lam.type)
+        if not self._is_open_to_copies(lam) or self.census.size[lam] > MAX_INLINED or position is None:
+            return False
+        results = self.world.fields(lam.type.dom.ops[position + 1].ops[0])
+        return any(i != position or any(isinstance(result, Pi) for result in results) for i in known)
+
+    def _known_functions(self, args: list[Def]) -> list[int]:
+        return [position for position, arg in enumerate(args) if arg in self.stubs]
+
+    def _fixable(self, lam: Lam, with_return: bool) -> dict[int, int]:
+        """The function parameters that stay the same throughout the recursion of `lam`."""
+        position = None if with_return else self.census.returns.position(lam.type)
+        return {i: uses for i, uses in self.census.passed_along(lam).items() if i != position}
+
+    def _specialized(self, callee: Def, stub: Stub, args: list[Def]) -> tuple[Def, list[Def]]:
+        """A call of the copy for the known functions among `args`. The recursive calls in it find it again."""
+        census, old, known = self.census, stub.old, self._known_functions(args)
+        if stub.fixed or not known or set(known).isdisjoint(self._fixable(old, with_return=False)):
+            return callee, args
+        # With its return fixed too, a tail-recursive function is a loop.
+        fixable = self._fixable(old, with_return=old not in census.with_frame)
+        fixed = {position: args[position] for position in fixable}
+        key, rest = (callee, *fixed.items()), [arg for position, arg in enumerate(args) if position not in fixed]
+        if key not in self.specializations:
+            if census.size[old] > min(self.fuel, MAX_SPECIALIZED):
+                return callee, args
+            self.fuel -= census.size[old]
+            params = params_of(self.world, old)
+            for position, passed in fixable.items():
+                self.add_uses(args[position], census.uses[params[position]] - passed - 1)
+            types = [type for i, type in enumerate(self.world.fields(callee.type.ops[0])[1:]) if i not in fixed]
+            copy = self.specializations[key] = stub.frame.stub(old, continuation_type(self.world, types))
+            self.stubs[copy] = Stub(old, stub.frame, 2, fixed)
+        return self.specializations[key], rest

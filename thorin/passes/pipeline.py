@@ -1,0 +1,49 @@
+"""The built-in passes, and the order in which a compilation runs them."""
+
+from __future__ import annotations
+
+from difflib import get_close_matches
+
+from thorin.ir.source import Note, ThorinError
+from thorin.passes.closure_convert import CLOSED, closure_convert, is_converted
+from thorin.passes.lower import LOWERED, lower
+from thorin.passes.manager import Manager, Pass
+from thorin.passes.mem_normalize import MEM_FIRST, mem_normalize
+from thorin.passes.optimize import contify, inline, optimize, promote_slots, prune_params, simplify
+from thorin.passes.reclaim import COUNTED, reclaim
+
+_NORMAL = LOWERED, MEM_FIRST
+
+LOWER = Pass("lower", lower, (), (LOWERED,))
+MEM_NORMALIZE = Pass("mem-normalize", mem_normalize, (LOWERED,), _NORMAL)
+INLINE = Pass("inline", inline, _NORMAL, _NORMAL)
+PROMOTE_SLOTS = Pass("promote-slots", promote_slots, _NORMAL, _NORMAL)
+PRUNE_PARAMS = Pass("prune-params", prune_params, _NORMAL, _NORMAL)
+CONTIFY = Pass("contify", contify, _NORMAL, _NORMAL)
+SIMPLIFY = Pass("simplify", simplify, _NORMAL, _NORMAL)
+OPTIMIZE = Pass("optimize", optimize, _NORMAL, _NORMAL)
+CLOSURE_CONVERT = Pass("closure-convert", closure_convert, _NORMAL, (*_NORMAL, CLOSED))
+RECLAIM = Pass("reclaim", reclaim, (*_NORMAL, CLOSED), (*_NORMAL, CLOSED, COUNTED))
+
+# For each level. Even -O0 contifies, so that a loop body is a block and not a function.
+OPTIMIZERS = CONTIFY, SIMPLIFY, OPTIMIZE
+
+PASSES = (LOWER, MEM_NORMALIZE, INLINE, PROMOTE_SLOTS, PRUNE_PARAMS, *OPTIMIZERS, CLOSURE_CONVERT, RECLAIM)
+
+
+def find(name: str) -> Pass:
+    passes = {pass_.name: pass_ for pass_ in PASSES}
+    if name not in passes:
+        hints = [Note(f"did you mean `{match}`?") for match in get_close_matches(name, passes, 1)]
+        raise ThorinError(f"unknown pass `{name}`", None, *hints, Note(f"the passes are {', '.join(passes)}"))
+    return passes[name]
+
+
+def run(manager: Manager, level: int) -> None:
+    """Everything up to emission."""
+    if not is_converted(manager.world):
+        manager.ensure(LOWERED)
+        manager.run(MEM_NORMALIZE)  # also if `mem` is first already: the optimizer wants flat parameters
+        manager.run(OPTIMIZERS[level])
+        manager.run(CLOSURE_CONVERT)
+    manager.run(RECLAIM)
