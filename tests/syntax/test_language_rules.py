@@ -161,6 +161,13 @@ VALID = [
     ".lam g(m: .Nat, Ts: «m; *»)(v: «j: m; Ts#j», j: .Idx m): Ts#j = v#j;",
     ".lam g(h: Π [T: *, x: T] → T): A = h (A, a);",
     ".lam g(_: A, _: B): A = a;",
+    ".ccon return [A]; .let r = return; .fun g(x: A): A = r x;",
+    ".ax %u.g: A → [A, B]; .let %my.r = %u.g a; .lam h(): A = %my.r#0_2;",
+    ".con g(x: A) = .let two = (g, h); two#c x .and .con h(x: A) = (g, h)#c a;",
+    ".lam g(m: .Nat): .Bool = (h m, .tt)#(%core.ncmp.e (m, 0)) .and .lam h(m: .Nat): .Bool = g 0;",
+    ".rec S = [%mem.Ptr0 (.Cn [m: .Nat, «m; S»]), A]; .ccon g [.Cn [m: .Nat, «m; S»]];",
+    ".rec S = []; .rec O = [[A, B]]; .rec P: □ = Π [T: *] → P; .lam g(s: S, o: O, q: P): A = o#0_1#0_2;",
+    ".lam g(v: «⊤:.Nat; A», j: .I32): A = .ins (v, j, a)#3I8;",
     ".con g[x: A, B, [y z: A]] = k z;",
 ]
 
@@ -196,6 +203,7 @@ INVALID = [
     (".con g(x: A): B = k x;", "`:`"),
     (".import core;", "before all declarations"),
     (".ax %u.t(x): A; .let v = %u.t;", "goes on with"),
+    (".lam g(T: *): T = { .ax %u.x: T; %u.x };", "parameter `T`"),
     (".rec S = A → B;", "`.rec` needs"),
     (".rec S = { [A, B] };", "`.rec` needs"),
     (".rec S = [A, S];", "contains itself"),

@@ -59,6 +59,8 @@ class Declarations(Expressions):
     def _axiom(self, node: ast.Axiom) -> None:
         type = self.world.resolve(self.type(node.type))
         self.at(node.name)
+        if free := self.world.free.of(type).to_list():
+            raise self.world.error(f"the type of an axiom cannot depend on the parameter `{self.world.show(free[0])}`")
         for spellings in [[node.name]] if node.subtags is None else node.subtags:
             names = [token.text if token is node.name else f"{node.name.text}.{token.text}" for token in spellings]
             axiom = self.world.axiom(names[0], type, self.meaning(names[0]))

@@ -34,6 +34,8 @@ class _Program(Terms):
         self.symbols = set(world.exports)  # those that have a declaration at the top
         self.roots = list(dict.fromkeys([*world.declared, *self.exports]))
         self.uses = Counter([*self.roots, *[op for node in nodes(self.roots) for op in node.ops]])
+        foreign = [node.name for node in self.uses if isinstance(node, Lam) and node.foreign]
+        self.return_is_free = "return" not in [*world.exports, *foreign]  # or `.fun` would hide that symbol
 
     def _forwarder(self, target: Lam) -> Lam:
         """A declaration exports one symbol, so a second one needs a function of its own."""
@@ -123,7 +125,7 @@ class _Program(Terms):
     def _result(self, lam: Lam) -> Def | None:
         """The result type of a lambda that can be written with `.fun`."""
         result = result_of(lam.type)
-        if result and lam.var.name is None:
+        if result and lam.var.name is None and self.return_is_free:
             argument, continuation = self.world.parts(lam.var)
             named = continuation.name == "return" or (continuation.name is None and argument.name is None)
             if named and self.world.tuple([argument, continuation]) is lam.var:

@@ -114,6 +114,8 @@ class Terms(Forms):
             return None
         if scope.tidy or not 2 <= (self.world.count(node.tuple.type) or 0) <= PATTERN_PARTS:
             return None
+        if any((name or "").startswith("%") for name in (node.name, node.tuple.name)):
+            return None  # no pattern can bind an annex name
         whole = scope.items.get(node.tuple) or self._visit(node.tuple, scope)
         assert isinstance(whole, Item)
         if node not in scope.items:
@@ -224,7 +226,7 @@ class Terms(Forms):
         if name is None and isinstance(node.type, Axiom):  # a token is called after its dialect
             name = node.type.name.partition(".")[0].lstrip("%")
         if name and not isinstance(node, Axiom | Lam) and self.home(node) is not self.top:
-            name = name.lstrip("%")  # no pattern can bind an annex name
+            name = name.lstrip("%")  # it may be a parameter
         return name and identifier(name)
 
 
