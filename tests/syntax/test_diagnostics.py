@@ -146,8 +146,13 @@ STORE = ".let m = %mem.store (mem, p, n);\n"
     ("body", "culprit", "words"),
     [
         (".let x = 1:%math.F64; return (mem, n);", "1:%math.F64", "write `1.0`"),
+        (
+            ".let (m, x) = %mem.load (mem, p); .let _ = %mem.store (m, p, x); return (mem, n);",
+            "return (mem, n)",
+            "mem`",
+        ),
         (STORE + "return (mem, n);", "return (mem, n)", "never happens"),
-        (STORE + ".let (_, x) = %mem.load (mem, p); return (m, x);", "%mem.load (mem, p)", "nothing orders"),
+        (STORE + ".let (_, x) = %mem.load (mem, p); return (m, x);", "%mem.load (mem, p)", "does not order"),
         (STORE + ".con k(_: %mem.M) = return (mem, n); k m;", "return (mem, n)", "on line 2"),
         (".let (m, x) = %mem.load (mem, p); .let _ = %mem.store (m, p, n); return (m, x);", "return (m, x)", "`m`"),
     ],

@@ -30,7 +30,7 @@ class _Walk:
         self.world = world
         self.live = live
         self.seen: set[Def] = set()
-        self.consumed: dict[Def, Def] = {}  # for each token, its first write on the path so far
+        self.consumed: dict[Def, tuple[Def, Def]] = {}  # on the path so far: the first write after it, and the token
         self.found: dict[Span, str] = {}
 
     def enter(self, lam: Lam) -> None:
@@ -40,9 +40,9 @@ class _Walk:
         used = self._unseen([lam.body], lambda _: True)
         dropped = self._unseen(self.world.written.get(lam, ()), lambda node: node not in self.live)
         before = len(self.consumed)
-        for write in sorted(filter(_is_write, [*used, *dropped]), key=lambda node: node.gid):
-            for token in _holders(self.world, write):
-                self.consumed.setdefault(token, write)
+        effects = {node for node in [*used, *dropped] if is_effect(node)}
+        for write in sorted(filter(_is_write, effects), key=lambda node: node.gid):
+            self._consume(write, effects)
         if self.consumed:
             for node in used:
                 if isinstance(node, App):
@@ -53,6 +53,19 @@ class _Walk:
                 self.enter(node)
         while len(self.consumed) > before:
             self.consumed.popitem()
+
+    def _consume(self, write: Def, effects: set[Def]) -> None:
+        """The token of `write` is stale from now on, and so are those that led to it through `effects`."""
+        effect = write
+        while effect in effects and (token := self._token(effect)).marks and token not in self.consumed:
+            # `(mem, x)` may be spelled as the very tuple that both come from.
+            effect = token.tuple if isinstance(token, Extract) else token
+            self.consumed[token] = write, token
+            self.consumed.setdefault(effect, (write, token))
+
+    def _token(self, effect: Def) -> Def:
+        arg = effect.ops[1]
+        return arg if isinstance(arg.type, Axiom) else self.world.part(arg, 0)
 
     def _unseen(self, roots: Iterable[Def], wanted: Callable[[Def], bool]) -> list[Def]:
         """What `roots` use outside of lambdas, and the lambdas themselves."""
@@ -68,26 +81,18 @@ class _Walk:
         parts = value.ops if isinstance(value, Tuple | Pack) else ()
         nested = [op for first in parts[:1] if isinstance(first, Tuple) for op in first.ops]
         for part in [value, *parts, *nested]:
-            write = self.consumed.get(part)
-            if write and write is not user and (last or user.gid > write.gid):
-                self._warn(write, user.span)
+            if part in self.consumed:
+                write, token = self.consumed[part]
+                if write is not user and (last or user.gid > write.gid):
+                    self._warn(write, token, user.span)
 
-    def _warn(self, write: Def, span: Span | None) -> None:
+    def _warn(self, write: Def, token: Def, span: Span | None) -> None:
         if span and write.span and not span.source.builtin and len(self.found) < MAX_WARNINGS:
-            token = self.world.show(_holders(self.world, write)[0])
-            harm = "so nothing orders the two" if write in self.live else "so that write never happens"
-            self.found.setdefault(span, f"`{token}` is used again after the write on line {write.span.line}, {harm}")
+            name = self.world.show(token)
+            harm = "so it does not order the two" if write in self.live else "so that write never happens"
+            self.found.setdefault(span, f"`{name}` is used again after the write on line {write.span.line}, {harm}")
 
 
-def _is_write(node: Def) -> bool:
+def _is_write(effect: Def) -> bool:
     """An effect that yields nothing but a token is done for what it changes."""
-    return is_effect(node) and isinstance(node.type, Axiom) and not is_op(node, "%mem.remem")
-
-
-def _holders(world: World, write: Def) -> list[Def]:
-    """The token of a write, and the tuple that it is part of: `(mem, x)` may be spelled as that very tuple."""
-    arg = write.ops[1]
-    token = arg if arg.type is write.type else world.part(arg, 0)
-    if not token.marks:
-        return []
-    return [token, token.tuple] if isinstance(token, Extract) else [token]
+    return isinstance(effect.type, Axiom) and not is_op(effect, "%mem.remem")

@@ -44,9 +44,8 @@ class _Page:
 
     def entry(self, severity: str, message: str, span: Span | None) -> None:
         place = self._paint("message", self._visible(f"{span or 'thorin-py'}:"))
-        self.lines.append(
-            f"{place} {self._paint(severity, severity + ':')} {self._paint('message', self._say(message))}"
-        )
+        label = self._paint(severity, f"{severity}:")
+        self.lines.append(f"{place} {label} {self._paint('message', self._say(message))}")
         if span:
             before, marked, after = [self._visible(part) for part in _excerpt(span)]
             carets = self._paint(severity, "^" * max(_width(marked), 1))

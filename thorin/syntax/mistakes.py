@@ -118,16 +118,20 @@ def _unexpected(source: Source, tokens: list[Token], position: int, expected: se
         wanted = "a declaration"
         notes = did_you_mean(f".{token.text}", FIXED) if token.type == "ID" else []
     elif previous.type in _ENDS and "CONSTANT" in expected:
-        return ThorinError(
-            f"unexpected {found} after this expression" if token.text else "the file ends within a declaration",
-            _span(source, token),
-        )
+        message = f"unexpected {found} after this expression" if token.text else "the file ends within a declaration"
+        return ThorinError(message, _span(source, token))
     elif "CONSTANT" in expected:
         wanted = "an expression"
         if previous.type == "_SEMI":
             notes = [Note("declarations within an expression are followed by its result; a `;` may be missing above")]
     else:
-        names = sorted({f"`{SPELLINGS[type].split()[0]}`" for type in expected - {"BACKTICK"} if type in SPELLINGS})
-        names = ["a name"] * ("ID" in expected) + (names or ["a name such as `%my.op`"] * ("ID" not in expected))
-        wanted = " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+        wanted = _alternatives(expected - {"BACKTICK"})
     return ThorinError(f"expected {wanted}, found {found}", _span(source, token), *notes)
+
+
+def _alternatives(expected: set[str]) -> str:
+    names = sorted({f"`{SPELLINGS[type].split()[0]}`" for type in expected if type in SPELLINGS})
+    if "ID" in expected:
+        names.insert(0, "a name")
+    *others, last = names or ["a number" if "INT" in expected else "a name such as `%my.op`"]
+    return f"{', '.join(others)} or {last}" if others else last
