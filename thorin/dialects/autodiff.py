@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from functools import reduce
+from typing import Any
 
+from thorin.dialects import arena
 from thorin.dialects.base import Dialect, Op
+from thorin.dialects.duals import Duals, is_pointer, is_tuple, leaves, no_derivative, sides
 from thorin.dialects.mem import is_token
-from thorin.ir.nodes import App, Arr, Axiom, Def, Idx, Pi, Sigma, is_cn, is_lit, is_op, uncurry
+from thorin.ir.nodes import App, Arr, Axiom, Def, Idx, Pi, is_cn, is_op, uncurry
 from thorin.ir.world import World
 
 dialect = Dialect("autodiff")
@@ -17,26 +20,6 @@ FOLDED_ELEMENTS = 16
 
 def is_float(type: Def) -> bool:
     return is_op(type, "%math.F")
-
-
-def is_pointer(type: Def) -> bool:
-    return is_op(type, "%mem.Ptr")
-
-
-def is_tuple(type: Def) -> bool:
-    return isinstance(type, Sigma | Arr) and type.complete and not type.bound
-
-
-def sides(world: World, type: Def) -> tuple[Def, Def] | None:
-    """The `A` and `B` of `A → B` or of `.Cn [A, .Cn B]`."""
-    if not isinstance(type, Pi) or type.bound or type.nominal:
-        return None
-    if not is_cn(type):
-        return type.dom, type.codom
-    if not (is_tuple(type.dom) and world.count(type.dom) == 2):
-        return None
-    argument, returns = world.fields(type.dom)
-    return (argument, returns.ops[0]) if is_cn(returns) else None
 
 
 @dialect.op("AD")
@@ -65,8 +48,32 @@ class DerivativeType(Op):
         return world.cn(world.sigma([derived(a), world.cn(world.sigma([derived(b), pullback]))]))
 
     def lower(self, world: World, call: App) -> Def:
-        hint = "a function must have the type `.Cn [A, .Cn B]` or `A → B`, with no dependent part"
-        raise world.error(f"`{world.show(call.arg)}` has no derivative: {hint}")
+        raise world.error(no_derivative(world, call.arg))
+
+
+@dialect.op("ad")
+class Derivative(Op):
+    def lower(self, world: World, call: App) -> Def:
+        return Duals(world).derivative(call.arg)
+
+
+@dialect.op("custom")
+class Custom(Op):
+    def lower(self, world: World, call: App) -> Def:
+        function, derivative = world.parts(call.arg)
+        return Duals(world).ruled(call.type, function, derivative)
+
+
+@dialect.op("stop")
+class Stop(Op):
+    copies = True
+
+    def evaluate(self, type: Def, x: Any) -> Any:
+        return x
+
+    def lower(self, world: World, call: App) -> None:
+        if any(isinstance(leaf, Pi) for leaf in leaves(call.type)):
+            raise world.error("`%autodiff.stop` takes data, not a function; apply it to the arguments or the result")
 
 
 @dialect.op("zero")
@@ -87,10 +94,6 @@ class Zero(Op):
         if not isinstance(call.type, Pi):
             raise world.error(f"`{world.show(call.type)}` has no zero")
         return world.define(world.lam(call.type, "no_tangent"), world.bot(call.type.codom))
-
-
-def is_zero(node: Def) -> bool:
-    return is_lit(node, 0) or is_op(node, "%autodiff.zero")
 
 
 @dialect.op("add")
@@ -142,3 +145,11 @@ class Sum(Op):
 
     def lower(self, world: World, call: App) -> Def:
         raise world.error(f"`%autodiff.sum` needs a constant number of terms, at most {MAX_ELEMENTS}")
+
+
+dialect.op("rule", "derive")(Op)  # the `autodiff` pass knows them by name
+dialect.op("arena")(arena.Arena)
+dialect.op("take")(arena.Take)
+dialect.op("keep")(arena.Keep)
+dialect.op("recall")(arena.Recall)
+dialect.op("hold")(arena.Hold)

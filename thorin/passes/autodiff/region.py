@@ -1,0 +1,276 @@
+"""The first step: a private copy of all that a function may run, with plain control flow and with shadows.
+
+Control passes from block to block through *gates*. A gate is a lambda that is only called, a branch whose arms have no
+other use, or a type, which stands for all the lambdas of that type that are used as values.
+
+Each value that holds a pointer gets a *shadow* of the same type, which points to the tangents of what the value points
+to. Where memory holds a pointer, shadow memory holds its shadow. A pointer to constants is its own shadow.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from attrs import define, field
+
+from thorin.analysis.calls import Body, body_of, choices_of, operands_of, params_of
+from thorin.dialects.base import meaning_of
+from thorin.dialects.duals import is_pointer, is_tuple, leaves
+from thorin.dialects.mem import Slot
+from thorin.ir.free import EMPTY
+from thorin.ir.nodes import App, Def, Lam, Pi, is_cn, is_op, is_type
+from thorin.ir.rewrite import Rewriter
+from thorin.ir.source import Span
+from thorin.ir.walk import nodes
+from thorin.ir.world import World
+from thorin.passes.autodiff import values
+from thorin.passes.autodiff.tape import Arena
+from thorin.passes.autodiff.values import holds_pointer, is_root, mentions_function
+from thorin.passes.closure_convert.returns import ReturnsByType
+from thorin.passes.cps import BlockRewriter, Thread, call, continuation, continuation_type
+
+
+class External(NamedTuple):
+    """A call of code that we do not see into. With a rule, the return point also gets shadows and a pullback."""
+
+    span: Span | None
+    callee: Def
+    args: list[Def]
+    results: list[Def]
+    has_rule: bool
+
+
+@define
+class Region:
+    world: World
+    start: Lam
+    exit: Lam  # it calls `leave`, which is outside
+    shadows: Shadows
+    bodies: dict[Lam, Body] = field(factory=dict)
+    entered_by: dict[Lam, Def] = field(factory=dict)
+    left_by: dict[Lam, Def] = field(factory=dict)
+    externals: dict[Def, External] = field(factory=dict)  # by return point, which is their gate
+
+    def home(self, node: Def) -> Lam | None:
+        """The innermost block that a value depends on. None for a value from outside."""
+        free = self.world.free.of(node)
+        return free.var.lam if free is not EMPTY and free.var.lam in self.bodies else None
+
+
+class Shadows(Rewriter):
+    """The shadow of a pure node is the same computation on shadows, with the same indices."""
+
+    def visit(self, old: Def) -> Def:
+        is_own_shadow = not holds_pointer(old.type) or is_root(old) or is_op(old, "%autodiff.stop")
+        return old if is_own_shadow else super().visit(old)
+
+    def is_lacking(self, pointer: Def) -> bool:
+        """Whether `pointer` is known to be its own shadow."""
+        return self.rewrite(pointer) is pointer
+
+    def after(self, nodes: Sequence[Def]) -> list[Def]:
+        """The values, and then the shadows of those that have one."""
+        return [*nodes, *[self.rewrite(node) for node in nodes if holds_pointer(node.type)]]
+
+
+def with_shadows(types: Sequence[Def]) -> list[Def]:
+    return [*types, *filter(holds_pointer, types)]
+
+
+def isolate(world: World, function: Def, leave: Lam, arena: Arena) -> Region:
+    """`function` takes `mem`, data and a return. Its results go to `leave`, with their shadows."""
+    return _Isolation(world, arena).region_of(function, leave)
+
+
+class _Isolation(BlockRewriter):
+    """The roots of the region are in `done` before they are used, so any other root is from outside."""
+
+    region: Region
+
+    def __init__(self, world: World, arena: Arena) -> None:
+        super().__init__(world)
+        self.arena = arena
+        self.shadows = Shadows(world)
+        self.returns = ReturnsByType(world)
+        self.entered_by: dict[Lam, Def] = {}
+        self._copies: dict[Lam, Lam] = {}
+        self._wrapped: dict[Def, Def] = {}  # the old function that each function value calls
+        self._outside: set[Def] = set()  # function values that come from outside
+
+    def region_of(self, function: Def, leave: Lam) -> Region:
+        world, site = self.world, self.world.here
+        *params, returns = world.fields(function.type.ops[0])[1:]
+        results = world.fields(returns.ops[0])[1:]
+        self._check_crossing([*params, *results])
+        start, args = self._block(params, "start")
+        exit, _ = self._block(results, "exit")
+        self.entered_by[exit] = self.returns.classes.of(exit.type)
+        region = self.region = Region(world, start, exit, self.shadows, entered_by=self.entered_by)
+        self._end(Thread(world, exit), leave, params_of(world, exit), leave)
+        world.here = site
+        self._call(Thread(world, start), function, [*args, exit])
+        self.drain()
+        used = nodes([start, exit])
+        region.bodies = {
+            block: body_of(world, block) for block in used if isinstance(block, Lam) and block in self.entered_by
+        }
+        return region
+
+    # Values
+
+    def visit(self, old: Def) -> Def:
+        world = self.world
+        if isinstance(old, Lam) or is_op(old, "%autodiff.rule"):
+            return self._as_value(old)
+        if is_root(old):
+            return self._from_outside(old)
+        if is_op(old, "%ffi.address") or is_op(old, "%ffi.Fn"):
+            return old
+        if is_type(old) and world.free.of(old) is EMPTY and not mentions_function(old):
+            return old
+        if isinstance(old, Pi):
+            knot = world.nominal(Pi, world.star, old.name) if old.nominal else None
+            if knot:
+                self.done[old] = knot
+            params = with_shadows([self.rewrite(param) for param in world.fields(old.dom)[1:]])
+            return world.pi(continuation_type(world, params).dom, world.never, nominal=knot)
+        return super().visit(old)
+
+    def _from_outside(self, value: Def) -> Def:
+        if is_cn(value.type):
+            self._outside.add(value)
+            return self._as_value(value)
+        if is_tuple(value.type) and mentions_function(value.type):
+            return self.world.tuple([self._from_outside(part) for part in self.world.parts(value)])
+        self._check_crossing([value.type])
+        return value
+
+    def _check_crossing(self, types: Sequence[Def]) -> None:
+        for type in filter(mentions_function, types):
+            message = f"a `{self.world.show(type)}` cannot pass between a differentiated function and other code"
+            raise self.world.error(f"{message}, since the functions in it have no derivative")
+
+    def _as_value(self, function: Def) -> Lam:
+        world, user = self.world, self.world.here
+        type = self.rewrite(function.type)
+        assert isinstance(type, Pi)
+        wrapper = world.lam(type, function.name)
+        self.entered_by[wrapper], self._wrapped[wrapper] = self.returns.classes.of(type), function
+        args = self._pair_up(wrapper, len(world.fields(function.type.ops[0])) - 1)
+        world.here = user
+        self._call(Thread(world, wrapper), function, args)
+        return wrapper
+
+    # Blocks
+
+    def _block(self, types: Sequence[Def], name: str) -> tuple[Lam, list[Def]]:
+        block = continuation(self.world, with_shadows(types), name)[0]
+        self.entered_by[block] = block
+        return block, self._pair_up(block, len(types))
+
+    def _pair_up(self, block: Lam, count: int) -> list[Def]:
+        """The first `count` parameters. The rest are their shadows."""
+        params = params_of(self.world, block)
+        pointers = [param for param in params[:count] if holds_pointer(param.type)]
+        self.shadows.done.update(zip(pointers, params[count:], strict=True))
+        return params[:count]
+
+    def _copy(self, old: Lam) -> Lam:
+        if old not in self._copies:
+            type = self.rewrite(old.type)
+            assert isinstance(type, Pi)
+            new = self._copies[old] = self.entered_by[new] = self.stub(old, type)
+            self.queue.append((old, new))
+        return self._copies[old]
+
+    def begin(self, old: Lam) -> None:
+        params = params_of(self.world, old)
+        for param, new in zip(params, self._pair_up(self.thread.lam, len(params)), strict=True):
+            self.done[param], new.name = new, param.name
+
+    def effect(self, old: App) -> Def | None:
+        world, thread, shadow = self.world, self.thread, self.shadows.rewrite
+        operands = [self.rewrite(operand) for operand in operands_of(world, old)]
+        if is_op(old, "%mem.store") and shadow(operands[0]) is not operands[0]:
+            # Before the store itself, which must win if the two pointers turn out to be the same.
+            type = operands[1].type
+            for path in values.paths(world, type, list(filter(is_pointer, leaves(type)))):
+                pointer = values.element(world, shadow(operands[1]), path)
+                values.store(thread, values.address(world, shadow(operands[0]), path), pointer)
+        value = super().effect(old)
+        if value and holds_pointer(value.type):
+            self.shadows.done[value] = self._shadow_of_result(old, operands) or value
+        return value
+
+    def _shadow_of_result(self, old: App, operands: list[Def]) -> Def | None:
+        assert old.axiom
+        meaning, type = meaning_of(old), self.rewrite(old.type.ops[1])
+        if old.axiom.name == "%mem.load":
+            shadow = self.shadows.rewrite(operands[0])
+            return None if shadow is operands[0] else values.load(self.thread, shadow)
+        if isinstance(meaning, Slot):
+            return self.arena.take(self.thread, type, self.rewrite(meaning.size(self.world, old)))
+        if old.axiom.name.startswith(("%mem.malloc", "%autodiff.take")):
+            return self.arena.take(self.thread, type, operands[-1])
+        return None
+
+    def finish(self, old: Lam, body: Body) -> None:
+        self.world.here = old.body.span
+        args = [self.rewrite(arg) for arg in body.args]
+        self.world.here = old.body.span
+        self._call(self.thread, body.callee, args)
+
+    # Calls. The callee is an old node, and the arguments are new ones.
+
+    def _call(self, thread: Thread, callee: Def, args: list[Def]) -> None:
+        world, site = self.world, self.world.here
+        if choices := choices_of(callee):
+            arms = [continuation(world, [], "arm")[0] for _ in choices]
+            branch = world.extract(world.tuple(arms), self.rewrite(callee.ops[1]))
+            self._end(thread, branch, [], branch)
+            for arm, choice in zip(arms, choices, strict=True):
+                self.entered_by[arm], world.here = branch, site
+                self._call(Thread(world, arm), choice, args)
+        elif isinstance(callee, Lam) and not callee.foreign:
+            copy = self._copy(callee)
+            self._end(thread, copy, self.shadows.after(args), copy)
+        elif isinstance(callee, Lam | App) or callee in self._outside or (is_root(callee) and callee not in self.done):
+            self._call_out(thread, callee, args)
+        else:
+            self._call_value(thread, self.rewrite(callee), args)
+
+    def _call_out(self, thread: Thread, callee: Def, args: list[Def]) -> None:
+        world, site = self.world, self.world.here
+        has_rule, position = is_op(callee, "%autodiff.rule"), self.returns.position(callee.type)
+        if has_rule and any(var.lam in self._copies for var in world.free.of(callee).to_list()):
+            raise world.error("the leading arguments of an operation with a custom rule must be constants here")
+        if isinstance(callee, App):
+            callee = world.part(callee.arg, 1) if has_rule else world.app(callee.callee, self.rewrite(callee.arg))
+        data = [arg for i, arg in enumerate(args) if i != position]
+        world.here = site
+        self._check_crossing([arg.type for arg in data])
+        if position is None:
+            return self._end(thread, callee, args, callee)
+        returns = args[position]
+        types = world.fields(world.fields(callee.type.ops[0])[-1 if has_rule else position + 1].ops[0])[1:]
+        after, _, results = continuation(world, types)
+        if has_rule:
+            results, shadows = results[: len(types) // 2], results[len(types) // 2 : -1]
+            self.shadows.done.update(pair for pair in zip(results, shadows, strict=True) if holds_pointer(pair[0].type))
+            self._end(thread, callee, [*data, *[self.shadows.rewrite(arg) for arg in data], after], after)
+        else:
+            self._end(thread, callee, [after if arg is returns else arg for arg in args], after)
+        self._check_crossing([result.type for result in results])
+        self.entered_by[after] = after
+        self.region.externals[after] = External(site, callee, data, results, has_rule)
+        if returns in self._wrapped:
+            return self._call(Thread(world, after), self._wrapped[returns], results)
+        return self._call_value(Thread(world, after), returns, results)
+
+    def _call_value(self, thread: Thread, value: Def, args: list[Def]) -> None:
+        self._end(thread, value, self.shadows.after(args), self.returns.classes.of(value.type))
+
+    def _end(self, thread: Thread, callee: Def, args: Sequence[Def], gate: Def) -> None:
+        self.region.left_by[thread.lam] = gate
+        self.world.define(thread.lam, call(self.world, callee, thread.mem, args))

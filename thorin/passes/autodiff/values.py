@@ -1,0 +1,165 @@
+"""Types of tangents, and small builders for values and addresses."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from thorin.analysis.calls import param_position
+from thorin.dialects.autodiff import MAX_ELEMENTS, is_float
+from thorin.dialects.base import is_effect
+from thorin.dialects.duals import is_pointer, is_tuple, leaves
+from thorin.dialects.mem import pointee
+from thorin.ir.nodes import Arr, Coerce, Def, Extract, Idx, Pi, idx_size, is_op
+from thorin.ir.walk import reachable
+from thorin.ir.world import World
+from thorin.passes.cps import Thread
+
+Path = Sequence[Def]  # indices into nested tuples
+
+
+def is_number(type: Def) -> bool:
+    """Whether `type` is a scalar that has a tangent. A `.Bool` has none."""
+    return is_float(type) or (idx_size(type) or 3 * isinstance(type, Idx)) > 2
+
+
+def numbers(type: Def) -> list[Def]:
+    return [leaf for leaf in leaves(type) if is_number(leaf)]
+
+
+def holds_pointer(type: Def) -> bool:
+    return any(map(is_pointer, leaves(type)))
+
+
+def mentions_function(type: Def) -> bool:
+    """Whether there is a closure in a `type`, or behind its pointers."""
+    parts = reachable([type], lambda node: () if is_op(node, "%ffi.Fn") else node.ops)
+    return any(isinstance(part, Pi) for part in parts)
+
+
+def is_root(node: Def) -> bool:
+    """Whether `node` is a parameter or the result of an effect. All other values are computed from these."""
+    return param_position(node) is not None or (isinstance(node, Extract) and is_effect(node.tuple))
+
+
+def tangent_type(world: World, type: Def) -> Def:
+    """`type`, with `[]` for all that is no number."""
+    if numbers(type) == leaves(type):
+        return type
+    if isinstance(type, Arr):
+        return world.arr(type.size, tangent_type(world, type.body))
+    return world.sigma([tangent_type(world, field) for field in type.ops]) if is_tuple(type) else world.unit_type
+
+
+def zero(world: World, type: Def) -> Def:
+    return world.call("%autodiff.zero", tangent_type(world, type))
+
+
+def plus(world: World, x: Def, y: Def) -> Def:
+    """`%autodiff.add`, written out."""
+    nothing = zero(world, x.type)
+    if x is nothing or y is nothing:
+        return y if x is nothing else x
+    if not is_tuple(x.type):
+        return world.call("%autodiff.add", world.tuple([x, y]))
+    return world.tuple([plus(world, world.extract(x, i), world.extract(y, i)) for i in indices(world, x.type)])
+
+
+def indices(world: World, type: Def) -> list[Def]:
+    count = world.count(type)
+    if count is None or count > MAX_ELEMENTS:
+        raise world.error(f"a `{world.show(type)}` is too large to differentiate as one value; keep it in memory")
+    return [world.index(position, count) for position in range(count)]
+
+
+def paths(world: World, type: Def, wanted: Sequence[Def]) -> list[Path]:
+    """Where the `wanted` types are in a `type`."""
+    if set(wanted).isdisjoint(leaves(type)):
+        return []
+    if not is_tuple(type):
+        return [()]
+    fields = zip(indices(world, type), world.fields(type), strict=True)
+    return [(index, *path) for index, field in fields for path in paths(world, field, wanted)]
+
+
+def element(world: World, value: Def, path: Path) -> Def:
+    for index in path:
+        value = world.extract(value, index)
+    return value
+
+
+def updated(world: World, value: Def, path: Path, new: Def) -> Def:
+    if not path:
+        return new
+    return world.insert(value, path[0], updated(world, world.extract(value, path[0]), path[1:], new))
+
+
+def select(world: World, condition: Def, yes: Def, no: Def) -> Def:
+    return world.extract(world.tuple([no, yes]), condition)
+
+
+def pointer_to(world: World, type: Def) -> Def:
+    return world.call("%mem.Ptr", world.tuple([type, world.nat_lit(0)]))
+
+
+def address(world: World, pointer: Def, path: Path) -> Def:
+    for index in path:
+        type = pointee(world, pointer.type)
+        types = world.pack(type.size, type.body) if isinstance(type, Arr) else world.tuple(type.ops)
+        shape = world.tuple([world.arity(type), types, world.part(pointer.type.ops[1], 1)])
+        pointer = world.call("%mem.lea", shape, world.tuple([pointer, index]))
+    return pointer
+
+
+def result(thread: Thread, operation: Def | str, *operands: Def) -> Def:
+    """Perform an effect that has a value."""
+    value = thread.perform(operation, operands)
+    assert value
+    return value
+
+
+def load(thread: Thread, pointer: Def) -> Def:
+    return result(thread, "%mem.load", pointer)
+
+
+def store(thread: Thread, pointer: Def, value: Def) -> None:
+    thread.perform("%mem.store", [pointer, value])
+
+
+def variable(thread: Thread, initial: Def) -> Def:
+    """A slot that holds `initial`."""
+    world = thread.world
+    slot = result(thread, world.call("%mem.slot", world.tuple([initial.type, world.nat_lit(0)])), world.nat_lit(0))
+    store(thread, slot, initial)
+    return slot
+
+
+def bases(world: World, pointer: Def) -> list[Def]:
+    """A pointer, and then all that it has been derived from by `lea` and by casts."""
+    chain = [pointer]
+    while is_pointer(pointer.type):
+        if is_op(pointer, "%mem.lea"):
+            pointer = world.part(pointer.ops[1], 0)
+        elif is_op(pointer, "%core.bitcast") or isinstance(pointer, Coerce):
+            pointer = pointer.ops[1]
+        else:
+            break
+        chain.append(pointer)
+    return chain
+
+
+def narrowed(world: World, value: Def) -> Def:
+    """The numbers of `value`, as a tangent."""
+    return _with_numbers_of(world, value, zero(world, value.type), value.type)
+
+
+def widened(world: World, tangent: Def, rest: Def) -> Def:
+    """`rest`, with the numbers of a tangent."""
+    return _with_numbers_of(world, tangent, rest, rest.type)
+
+
+def _with_numbers_of(world: World, source: Def, target: Def, type: Def) -> Def:
+    if numbers(type) == leaves(type):
+        return source
+    for path in paths(world, type, numbers(type)):
+        target = updated(world, target, path, element(world, source, path))
+    return target
