@@ -10,7 +10,7 @@ from thorin.analysis.calls import Body, body_of, forwarded, params_of
 from thorin.analysis.returns import ReturnsByType
 from thorin.dialects.mem import is_slot
 from thorin.ir.free import EMPTY
-from thorin.ir.nodes import App, Def, Lam, Pi, Var
+from thorin.ir.nodes import App, Def, Idx, Lam, Pi, Var
 from thorin.ir.walk import nodes, post_order, reachable
 from thorin.ir.world import World
 
@@ -18,7 +18,6 @@ from thorin.ir.world import World
 class Census:
     def __init__(self, world: World) -> None:
         self.world = world
-        self.exports = world.exports
         self.graph = nodes(world.exports.values())
         self.uses = Counter(chain(world.exports.values(), chain.from_iterable([node.ops for node in self.graph])))
         self.returns = ReturnsByType(world)
@@ -77,8 +76,9 @@ class Census:
         """The lambdas that each one calls, passes on or stores."""
         found = {}
         for lam, body in self.bodies.items():
-            data = [body.callee, *body.args, *[effect.ops[1] for effect in body.effects]]
-            found[lam] = [node for node in reachable(data, _elements) if isinstance(node, Lam) and not node.foreign]
+            data = [body.callee, *body.args, *[op for effect in body.effects for op in effect.ops[1].ops[1:]]]
+            data = [node for node in data if node.type.__class__ is not Idx]
+            found[lam] = [node for node in reachable(data, _elements) if node in self.bodies and isinstance(node, Lam)]
         return found
 
     def passed_along(self, lam: Lam) -> dict[int, int]:
@@ -99,4 +99,4 @@ class Census:
 
 
 def _elements(node: Def) -> tuple[Def, ...]:
-    return () if isinstance(node, App | Lam | Var) or not node.marks else node.ops
+    return () if node.__class__ in (App, Lam, Var) or not node.marks else node.ops

@@ -25,6 +25,11 @@ def holds_closure(type: Def) -> bool:
     return clos.is_closure(type) or (isinstance(type, Sigma | Arr) and any(map(holds_closure, type.ops)))
 
 
+def is_cast(node: Def) -> bool:
+    """Whether `node` is a pure operation, which may make anything of an address."""
+    return isinstance(node, App) and node.axiom is not None and not is_effect(node)
+
+
 def _holds_address(type: Def) -> bool:
     if isinstance(type, Sigma | Arr):
         return any(map(_holds_address, type.ops))
@@ -53,7 +58,7 @@ class Escapes:
             for position, param in enumerate(self.flow.data_params(code)[1:], 1):
                 self._sources.setdefault(param, []).append((type, position))
         for node in self.flow.values:
-            if isinstance(node, App) and node.axiom and self._tracks(node.arg) and not self._tracks(node):
+            if is_cast(node) and self._tracks(node.ops[1]) and not self._tracks(node):
                 self._lost.setdefault(node.arg, Note("cast to a number", node.span))
 
     @cached_property

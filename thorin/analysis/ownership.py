@@ -12,14 +12,24 @@ from collections.abc import Hashable
 
 from thorin.analysis.call_graph import CallGraph
 from thorin.analysis.calls import operands_of, param_position, result_of
-from thorin.analysis.escape import holds_closure
+from thorin.analysis.escape import holds_closure, is_cast
 from thorin.dialects import clos
-from thorin.dialects.base import is_effect
+from thorin.dialects.base import Effect, is_effect, meaning_of
 from thorin.ir.nodes import App, Def, Extract, Lam, Var, is_op, is_type
 from thorin.ir.walk import reachable
 
 Refs = dict[Def, None]  # an ordered set
 Use = tuple[Def, bool]  # a value, and whether the user takes it over
+
+
+def is_counted(effect: Def) -> bool:
+    """Whether an effect keeps no hold of the closures that it is given, other than by counting."""
+    meaning = meaning_of(effect)
+    return isinstance(meaning, Effect) and meaning.counts
+
+
+def makes_reference(effect: Def) -> bool:
+    return is_op(effect, "%clos.pack.heap") or is_counted(effect)
 
 
 class Ownership:
@@ -31,7 +41,7 @@ class Ownership:
         self._taken: Refs = {}  # captures that become references when their record is given up
         self._holders: dict[Def, bool] = {}
         self._origins: dict[Def, Refs] = {}
-        self._casts = any(isinstance(n, App) and n.axiom and self._holds(n.arg) for n in flow.values)
+        self._casts = any(is_cast(n) and self._holds(n.ops[1]) for n in flow.values)
         self._slot_of: dict[Def, Hashable] = {}  # for a function's parameter, where its convention is decided
         for function in flow.functions:
             for position, param in enumerate(flow.data_params(function)):
@@ -46,7 +56,7 @@ class Ownership:
     def is_owned(self, value: Def) -> bool:
         if value in self._slot_of:
             return self._slot_of[value] in self._owned
-        return value in self._taken or bool(param_position(value)) or is_op(value.ops[0], "%clos.pack.heap")
+        return value in self._taken or bool(param_position(value)) or makes_reference(value.ops[0])
 
     def is_uncounted(self, value: Def) -> bool:
         """Whether `value` is known to be a record that is never freed."""
@@ -155,7 +165,7 @@ class Ownership:
         origins = self._origins.get(value)
         if origins is None:
             maker = value.ops[0] if isinstance(value, Extract) else value
-            if value in self._taken or isinstance(maker, Var) or is_op(maker, "%clos.pack.heap"):
+            if value in self._taken or isinstance(maker, Var) or makes_reference(maker):
                 origins = {value: None} if clos.is_closure(value.type) else {}
             else:
                 origins = {}

@@ -1,6 +1,7 @@
 """Scheduling, after Click, "Global Code Motion / Global Value Numbering" (1995).
 
-A pure node goes between the deepest binder of its operands and the common dominator of its uses, in the shallowest loop.
+A pure node goes between the deepest binder of its operands and the common dominator of its uses, in the shallowest
+loop.
 """
 
 from __future__ import annotations

@@ -124,6 +124,8 @@ class Op:
 class Effect(Op):
     """An operation whose last argument starts with a token, and whose result is `%mem.M` or `[%mem.M, T]`."""
 
+    counts: ClassVar[bool] = False  # it only borrows the closures that it is given, and yields a new reference
+
     def execute(self, machine: Machine, *args: Any) -> Any:
         """The result without its token. The token among the arguments is None."""
         raise NotImplementedError

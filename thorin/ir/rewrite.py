@@ -24,6 +24,7 @@ from thorin.ir.nodes import (
     Tuple,
     Var,
 )
+from thorin.ir.source import ThorinError
 
 if TYPE_CHECKING:
     from thorin.ir.world import World
@@ -50,7 +51,12 @@ class Rewriter:
         """The new node for `old`. It inherits the name."""
         new = self.done.get(old)
         if new is None:
-            new = self.done[old] = self.visit(old)
+            try:
+                new = self.done[old] = self.visit(old)
+            except ThorinError as error:
+                if error.span is None or error.span.source.builtin:  # a node that a dialect has built first
+                    error.span = old.span
+                raise
             if new.name is None and new.marks:
                 new.name = old.name
         return new

@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 from collections.abc import Callable, Mapping
 from collections.abc import Sequence as Seq
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from thorin.ir.assign import SMALL, assign
 from thorin.ir.equality import Equality
@@ -42,6 +42,7 @@ from thorin.ir.rewrite import Resolution, Substitution
 from thorin.ir.source import Limits, Note, Span, ThorinError
 from thorin.ir.unfold import Unfolder
 
+A = TypeVar("A")
 D = TypeVar("D", bound=Def)
 B = TypeVar("B", bound=Binder)
 Ops = tuple[Def, ...]
@@ -68,11 +69,14 @@ class World:
         self.show: Callable[[Def], str] = repr
         self.load_annex: Callable[[str], Def] = self.annexes.__getitem__
 
+        self._analyzed: dict[str, Lam] = {}
+        self._analyses: dict[object, object] = {}
         self._table: dict[object, Def] = {}
         self._apps: dict[Ops, Def] = {}
         self._tuples: dict[Ops, Def] = {}
         self._sigmas: dict[Ops, Def] = {}
         self._extracts: dict[Ops, Def] = {}
+        self._parts: dict[Def, list[Def]] = {}
         self._indices: dict[builtins.tuple[int, int], Def] = {}
         self._equal: dict[Ops, bool] = {}
 
@@ -92,6 +96,7 @@ class World:
         self.unit_type.fields = ()
         self.unit = self._tuples[()] = self._new(Tuple, self.unit_type, ())
         self.never = self.bot(self.star)
+        self._singleton = self.idx(self.nat_lit(1))
 
     # The program
 
@@ -104,6 +109,14 @@ class World:
         for name, lam in exports.items():
             assert isinstance(lam, Lam)
             self.exports[name] = lam
+
+    def analysis(self, analyze: Callable[[World], A]) -> A:
+        """`analyze(self)`, computed only once while the exports stay the same."""
+        if self._analyzed != self.exports:
+            self._analyzed, self._analyses = dict(self.exports), {}
+        if analyze not in self._analyses:
+            self._analyses[analyze] = analyze(self)
+        return cast("A", self._analyses[analyze])
 
     def error(self, message: str) -> ThorinError:
         return ThorinError(message, self.here)
@@ -325,11 +338,17 @@ class World:
         """The elements of a value whose arity is a literal."""
         if value.__class__ is Tuple:
             return list(value.ops)
-        count = self.count(value.type)
-        assert count is not None
-        return [self.extract(value, self.index(position, count)) for position in range(count)]
+        parts = self._parts.get(value)
+        if parts is None:
+            count = self.count(value.type)
+            assert count is not None
+            parts = self._parts[value] = [self.extract(value, self.index(i, count)) for i in range(count)]
+        return parts.copy()
 
     def part(self, value: Def, position: int) -> Def:
+        parts = value.ops if value.__class__ is Tuple else self._parts.get(value)
+        if parts:
+            return parts[position]
         return self.extract(value, self.index(position, self.count(value.type) or 0))
 
     def arity(self, type: Def) -> Def:
@@ -344,6 +363,8 @@ class World:
         """The arity of a type, if it is a literal."""
         if type.__class__ is Sigma:
             return len(type.ops)
+        if type.__class__ is Axiom:
+            return 1
         arity = self.arity(type)
         return arity.value if isinstance(arity, Lit) else None
 
@@ -424,6 +445,11 @@ class World:
         return node
 
     def _extract(self, aggregate: Def, index: Def) -> Def:
+        type = aggregate.type
+        if type.__class__ is Sigma and not type.marks and aggregate.__class__ in (Var, App) and isinstance(index, Lit):
+            field = type.ops[index.value] if index is self._indices.get((index.value, len(type.ops))) else None
+            if field is not None and field is not self._singleton:  # the usual projection, to which no rule applies
+                return self._new(Extract, field, (aggregate, index))
         type = self.resolve(aggregate.type)
         if isinstance(index.type, Sigma | Arr):
             return self.tuple([self.extract(aggregate, part) for part in self.parts(index)])

@@ -11,11 +11,10 @@ from __future__ import annotations
 from thorin.analysis.call_graph import CallGraph
 from thorin.analysis.calls import Body, choices_of, operands_of, result_of
 from thorin.analysis.flow import Flow
-from thorin.analysis.ownership import Ownership, Refs
+from thorin.analysis.ownership import Ownership, Refs, is_counted, makes_reference
 from thorin.dialects import clos
-from thorin.ir.nodes import App, Axiom, Def, Lam
+from thorin.ir.nodes import App, Def, Lam
 from thorin.ir.source import Note
-from thorin.ir.walk import nodes
 from thorin.ir.world import World
 from thorin.passes.cps import BlockRewriter, Thread, continuation
 from thorin.passes.manager import Form
@@ -24,15 +23,16 @@ from thorin.passes.manager import Form
 def reclaim(world: World) -> None:
     """Count the references to closures on the heap, and free each with its last one."""
     if _uncounted(world):
-        _Counting(Ownership(CallGraph(Flow(world)))).run()
+        _Counting(Ownership(CallGraph(world.analysis(Flow)))).run()
 
 
 def _uncounted(world: World) -> Note | None:
     if "%clos.Closure" not in world.annexes:
         return None
-    names = {node.name for node in nodes(world.exports.values()) if isinstance(node, Axiom)}
-    counted = "%clos.pack.heap" not in names or any(name.startswith("%clos.count.") for name in names)
-    return None if counted else Note("closures on the heap are never freed")
+    effects = [effect for body in world.analysis(Flow).bodies.values() for effect in body.effects]
+    if any(effect.axiom and effect.axiom.name.startswith("%clos.count.") for effect in effects):
+        return None
+    return next((Note("a closure on the heap is never freed", e.span) for e in effects if makes_reference(e)), None)
 
 
 COUNTED = Form("counted", _uncounted)
@@ -61,8 +61,9 @@ class _Counting(BlockRewriter):
 
     def effect(self, old: App) -> Def | None:
         ownership = self.ownership
+        stores = not (is_counted(old) or (old.axiom and old.axiom.name.startswith("%clos.")))
         for value, consumes in ownership.uses_by_effect(old):
-            self._use(value, consumes, stores=not old.axiom or not old.axiom.name.startswith("%clos."))
+            self._use(value, consumes, stores)
         result = super().effect(old)
         if result and clos.is_closure(result.type) and ownership.is_owned(result_of(self.world, old)):
             self.held[result_of(self.world, old)] = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Container
 
 from attrs import define
 
@@ -27,6 +28,11 @@ class Pattern(Node):
     parts: list[Pattern] | None = None
     rebinds: bool = False  # written with a backtick
     depth: int = 0  # how far down its parts have names
+
+    def is_dependent(self) -> bool:
+        """False only if the types of the parts plainly mention none of their names, and those all differ."""
+        names = [name for name in self.names()[1:] if name]
+        return len(set(names)) < len(names) or may_mention(self, names)
 
     def names(self) -> list[str | None]:
         parts = self.parts if self.parts and self.depth else []
@@ -157,3 +163,18 @@ class Group(Node):
 class Module(Node):
     imports: list[Token]
     decls: list[Node]
+
+
+def may_mention(node: Node | None, names: Container[str | None]) -> bool:
+    """False only if a type is of a simple shape, and has none of `names` in it."""
+    if isinstance(node, Name):
+        return node.text in names
+    if isinstance(node, Pattern):
+        children: list[Node | None] = [node.type, *(node.parts or ())]
+    elif isinstance(node, Literal):
+        children = [node.type]
+    elif isinstance(node, Apply):
+        children = [node.callee, node.arg]
+    else:
+        return node is not None
+    return True in [may_mention(child, names) for child in children]

@@ -162,7 +162,8 @@ class Declarations(Expressions):
         world = self.world
         self.scopes.push()
         arg = world.var(type)
-        self.bind(pattern, arg)
+        if ast.may_mention(node.codomain, pattern.names()):
+            self.bind(pattern, arg)
         result = self.type(node.codomain) if node.codomain else world.hole(world.star)
         self.scopes.pop()
         param = world.var(self.returning(arg, result))

@@ -126,12 +126,14 @@ class Expressions:
             raise LimitError("this pattern is nested too deeply", "nesting", nesting, self.at(pattern))
         self.scopes.push()
         fields, bound = list[Def](), list[Var]()
+        binds = nominal is not None or pattern.is_dependent()
         for position, part in enumerate(pattern.parts):
             # In `a b: T` the type is read once, before either name is bound.
             shared = position and part.type and part.type is pattern.parts[position - 1].type
             fields.append(fields[-1] if shared else self.pattern_type(part))
-            bound.append(self.world.var(fields[-1], part.name))
-            self.bind(part, bound[-1])
+            if binds:
+                bound.append(self.world.var(fields[-1], part.name))
+                self.bind(part, bound[-1])
         self.scopes.pop()
         self.at(pattern)
         return self.world.sigma(fields, bound, [part.name for part in pattern.parts], nominal)

@@ -33,7 +33,7 @@ class Emitter:
         self.target = target
         self.types = Types(world)
         self.text = ModuleText(list(world.exports))
-        self.flow = Flow(world)
+        self.flow = world.analysis(Flow)
         self.calls = CallGraph(self.flow)
         self.signatures = signatures(self.calls, self.types)
         # No Thorin name has a `$`, so these never meet a C symbol.

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from thorin.analysis.calls import choices_of
+from thorin.analysis.calls import choices_of, forwarded
 from thorin.analysis.flow import Flow
 from thorin.dialects import clos
 from thorin.ir.free import EMPTY
@@ -27,10 +27,9 @@ from thorin.passes.manager import Form
 
 def closure_convert(world: World) -> None:
     """Close every function: make it a block, lift it, or pack what it captures into a closure."""
-    if not is_converted(world):
-        returns, environments = decide(world)
-        Conversion(returns, environments).run()
-        choose_storage(world)
+    if _violation(world):  # often there is nothing left to do after the optimizer
+        Conversion(*decide(world)).run()
+    choose_storage(world)
 
 
 def decide(world: World) -> tuple[Returns, Environments]:
@@ -51,7 +50,7 @@ def is_converted(world: World) -> bool:
 
 
 def _violation(world: World) -> Note | None:
-    flow = Flow(world)
+    flow = world.analysis(Flow)
     uses = Counter(target for block in flow.bodies for target in _lambdas_used(flow, block))
     for function in flow.functions:
         if world.free.of(function) is not EMPTY:
@@ -66,6 +65,8 @@ def _violation(world: World) -> Note | None:
         private = [*arms, *([] if after in (None, flow.own_return(block)) else [after])]
         if (arms and body.args) or not all(flow.is_block(target) and uses[target] == 1 for target in private):
             return Note("an arm or a return point is no block of its own", block.body.span)
+        if flow.is_block(after) and after and forwarded(world, after) is flow.own_return(block):
+            return Note("a call that leaves no work to do is no tail call", block.body.span)
         if not (arms or isinstance(body.callee, Lam | App | Axiom) or body.callee is flow.own_return(block)):
             return Note("a continuation is called that is not the function's return", block.body.span)
     return None

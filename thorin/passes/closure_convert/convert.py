@@ -119,7 +119,7 @@ class Conversion(BlockRewriter):
             self.done[node], param.name = param, node.name
         leader = carriers and self.environments.of[old].leader
         if leader:
-            self.done[leader].name = "self"
+            self.done[leader].name, world.here = "self", old.span
             for node in self.environments.needs[old]:
                 types, positions = self._layout(leader)
                 self.done[node] = self._read(self.thread, self.done[leader], types, positions[node], len(positions))
@@ -216,7 +216,7 @@ class Conversion(BlockRewriter):
         return self.world.call("%clos.Closure", code.dom)
 
     def _wrapper(self, function: Lam, domain: Def) -> Lam:
-        """The code for a closure of a function that captures nothing, or that finds its captures in another's record."""
+        """The code for a closure of a function that captures nothing, or whose captures are in another's record."""
         if function not in self._member_code:
             world, type = self.world, self.world.call("%clos.Code", domain)
             assert isinstance(type, Pi)

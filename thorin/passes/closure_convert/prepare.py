@@ -9,15 +9,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import chain
 
-from thorin.analysis.calls import choices_of, forwarded, params_of
-from thorin.analysis.returns import ReturnsByType
+from thorin.analysis.calls import choices_of, forwarded, param_position, params_of
+from thorin.analysis.census import Census
 from thorin.ir.nodes import App, Def, Lam, is_op
 from thorin.ir.rewrite import Rewriter
-from thorin.ir.walk import nodes
 from thorin.ir.world import World
 from thorin.passes.cps import Thread, call, continuation
 
@@ -26,15 +23,32 @@ class Preparation(Rewriter):
     def __init__(self, world: World, shelled: Collection[Lam] = ()) -> None:
         super().__init__(world)
         self.shelled = shelled
-        self.by_type = ReturnsByType(world)
-        graph = nodes(world.exports.values())
-        self.uses = Counter(chain(world.exports.values(), chain.from_iterable(node.ops for node in graph)))
+        self.census = world.analysis(Census)
+        self.by_type, self.uses = self.census.returns, self.census.uses
         self._entries: dict[Lam, Def] = {}
 
     def run(self) -> None:
-        exports = {name: self._entry(lam) for name, lam in self.world.exports.items()}
-        self.drain()
-        self.world.set_exports(exports)
+        if self.shelled or not self._is_plain():
+            exports = {name: self._entry(lam) for name, lam in self.world.exports.items()}
+            self.drain()
+            self.world.set_exports(exports)
+
+    def _is_plain(self) -> bool:
+        census = self.census
+        for _, callee, args in census.bodies.values():
+            position = self.by_type.position(callee.type)
+            if choices := choices_of(callee):
+                if args or not (
+                    self._is_unshared(callee) and all(self.uses[arm] == 1 and arm in census.bodies for arm in choices)
+                ):
+                    return False
+            elif position is not None and not (param_position(args[position]) or self._is_private(args[position])):
+                return False
+        foreign = [node for node in census.graph if isinstance(node, Lam) and node.foreign]
+        return all(self.uses[lam] == len(census.callers.get(lam, ())) for lam in foreign)
+
+    def _is_unshared(self, choice: Def) -> bool:
+        return self.uses[choice] == 1 and self.uses[choice.ops[0]] == 1
 
     def visit(self, old: Def) -> Def:
         if not old.marks:
@@ -52,7 +66,6 @@ class Preparation(Rewriter):
     def fill(self, old: Lam, new: Lam) -> None:
         world = self.world
         callee, arg = old.body.ops
-        self.by_type.position(old.type)
         if not choices_of(callee) and not self._needs_care(callee, arg):
             callee, arg = self._callee(callee), self.rewrite(arg)
             world.here = old.body.span
@@ -68,7 +81,7 @@ class Preparation(Rewriter):
         """`callee` and `args` are old nodes. `only` says that no other call is made of them."""
         world, callee = self.world, forwarded(self.world, callee)
         if choices := choices_of(callee):
-            private = only and not args and self.uses[callee] == 1 and self.uses[callee.ops[0]] == 1
+            private = only and not args and self._is_unshared(callee)
             return self._branch(callee, mem, [(choice, args) for choice in choices], private, site)
         position = self.by_type.position(callee.type)
         after = None if position is None else forwarded(world, args[position])

@@ -8,6 +8,7 @@ skip or repeat frames. All that cut, and all their callers, stay in CPS; the res
 from __future__ import annotations
 
 from thorin.analysis.calls import choices_of, param_position
+from thorin.analysis.census import Census
 from thorin.analysis.flow import Flow
 from thorin.analysis.returns import ReturnsByType
 from thorin.ir.nodes import App, Def, Lam, Pi, is_op
@@ -41,7 +42,7 @@ class Returns:
 
 
 def find_returns(world: World) -> Returns:
-    by_type = ReturnsByType(world)
+    by_type = world.analysis(Census).returns
     flow = Flow(world, lambda callee: by_type.position(callee.type))
     cuts, infects = _cuts(flow, by_type)
     queue = list(cuts)

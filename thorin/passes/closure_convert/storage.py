@@ -1,4 +1,4 @@
-"""The last step: a closure that cannot outlive its frame moves into it, and a slot that must outlive its frame moves out."""
+"""The last step: a closure that cannot outlive its frame moves into it, and a slot that must outlive it moves out."""
 
 from __future__ import annotations
 
@@ -8,14 +8,16 @@ from thorin.analysis.escape import Escapes
 from thorin.analysis.flow import Flow
 from thorin.dialects import clos, mem
 from thorin.dialects.base import meaning_of
-from thorin.ir.nodes import App, Def
+from thorin.ir.nodes import App, Def, is_op
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.world import World
 
 
 def choose_storage(world: World) -> None:
-    flow = Flow(world)
-    packs = [effect for body in flow.bodies.values() for effect in body.effects if clos.is_pack(effect)]
+    flow = world.analysis(Flow)
+    packs = [effect for body in flow.bodies.values() for effect in body.effects if is_op(effect, "%clos.pack.heap")]
+    if any(isinstance(meaning_of(effect), clos.Count) for body in flow.bodies.values() for effect in body.effects):
+        return  # the counts rely on where the records are
     # A function in CPS never returns to its frame.
     in_cps = [block for block in flow.bodies if flow.own_return(block) is None]
     slots = [effect for block in in_cps for effect in flow.bodies[block].effects if mem.is_slot(effect)]

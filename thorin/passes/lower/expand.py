@@ -126,8 +126,7 @@ def _is_partial(node: Def) -> bool:
 def unexpanded(world: World, graph: Iterable[Def]) -> Note | None:
     for node in graph:
         if isinstance(node, App):
-            meaning = meaning_of(node)
-            world.here = node.span
+            meaning, world.here = node.axiom and meaning_of(node), node.span
             if meaning and meaning.lower(world, node):
                 return Note(f"`{world.show(node)}` has no run-time form", node.span)
             operands = node.ops[1:]

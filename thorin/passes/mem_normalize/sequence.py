@@ -84,8 +84,10 @@ class Sequencer(Rewriter):
     def fill(self, old: Lam, new: Lam) -> None:
         mem, *params = self.world.parts(new.var)
         mem.name = "mem"
-        value = self.done[old.var] = self.types.shape(old.type.dom).join(iter(params))
-        value.name = value.name or (old.var.name if value.marks else None)
+        shape = self.types.shape(old.type.dom)
+        self.done[old.var] = shape.join(iter(params))
+        for param, old_param in zip(params, shape.split(old.var), strict=False):
+            param.name = old_param.name
         if not is_cn(old.type):
             params[-1].name = "return"
         self._continuation(new, self.placement.on_entry.get(old, []), partial(self._finish, old, params[-1:]))

@@ -21,22 +21,22 @@ MAX_ROUNDS = 4
 
 def inline(world: World) -> None:
     """Inline small and once-called functions, and specialize higher-order ones for known functions."""
-    _specialize(Census(world))
+    _specialize(world.analysis(Census))
 
 
 def contify(world: World) -> None:
     """Turn a function that always returns to one place into a block, and its tail recursion into a loop."""
-    prune(Census(world), only_returns=True)
+    prune(world.analysis(Census), only_returns=True)
 
 
 def prune_params(world: World) -> None:
     """Remove the parameters that are dead or always get the same constant or function; this includes `contify`."""
-    prune(Census(world))
+    prune(world.analysis(Census))
 
 
 def promote_slots(world: World) -> None:
     """Turn a slot that is only loaded and stored into values."""
-    promote(Census(world))
+    promote(world.analysis(Census))
 
 
 def simplify(world: World) -> None:
@@ -54,11 +54,9 @@ def _specialize(census: Census) -> None:
 
 
 def _rounds(world: World, steps: list[Step], rounds: int) -> None:
-    census, idle = Census(world), 0
+    idle = 0
     for step in steps * rounds:
-        if idle == len(steps):
-            return
-        if census.exports is not world.exports:
-            census = Census(world)
-        step(census)
-        idle = idle + 1 if census.exports is world.exports else 0
+        if idle < len(steps):
+            before = world.exports
+            step(world.analysis(Census))
+            idle = idle + 1 if world.exports is before else 0

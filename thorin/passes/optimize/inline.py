@@ -51,18 +51,21 @@ class Frame(BlockRewriter):
         return new
 
     def visit_lam(self, old: Lam) -> Def:
-        inliner, target = self.inliner, forwarded(self.world, old)
         if old.foreign:
             return super().visit_lam(old)
-        if target is not old:
-            new = self.rewrite(target)
-            inliner.add_uses(new, inliner.census.uses[old] - 1)
-            return new
         type = self.rewrite(old.type)
         assert isinstance(type, Pi)
         lam = self.stub(old, type)
-        inliner.stubs[lam] = Stub(old, self, inliner.census.uses[old], {})
+        self.inliner.stubs[lam] = Stub(old, self, self.inliner.census.uses[old], {})
         return lam
+
+    def argument(self, old: Def) -> Def:
+        """`λx. k x` is passed as `k`, which lets a recursive call find its specialization."""
+        target = forwarded(self.world, old)
+        new = self.rewrite(target)
+        if target is not old and self.inliner.census.uses[old] > 1:
+            self.inliner.add_uses(new, 1)
+        return new
 
 
 class Inliner:
@@ -98,7 +101,7 @@ class Inliner:
             body = self.census.bodies[stub.old]
             frame.thread = thread
             frame.replay(body.effects)
-            callee, args = frame.rewrite(body.callee), [frame.rewrite(arg) for arg in body.args]
+            callee, args = frame.rewrite(body.callee), [frame.argument(arg) for arg in body.args]
             site, next_stub = stub.old.body, self.stubs.get(callee)
             if next_stub is None or not self._should_inline(next_stub, args):
                 break
