@@ -44,6 +44,8 @@ class Format(NamedTuple):
         return negative << self.width - 1 | min(bits, self._infinity)
 
     def encode(self, value: float) -> int:
+        if self in NATIVE and abs(value) < 65504:  # a short cut, where no format overflows
+            return int.from_bytes(struct.pack(NATIVE[self][0], value), "little")
         negative = math.copysign(1, value) < 0
         if math.isfinite(value):
             return self.nearest(abs(Fraction(value)), negative)
@@ -61,12 +63,7 @@ class Format(NamedTuple):
         return -value if negative else value
 
     def round(self, value: float) -> float:
-        if self == (52, 11):
-            return value
-        if self in NATIVE and abs(value) < 65504:
-            code = NATIVE[self][0]
-            return float(struct.unpack(code, struct.pack(code, value))[0])
-        return self.decode(self.encode(value))
+        return value if self == (52, 11) else self.decode(self.encode(value))
 
     def decimal(self, bits: int) -> str | None:
         """The shortest decimal that reads back as `bits`."""

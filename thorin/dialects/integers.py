@@ -70,7 +70,8 @@ class Ring:
         """The inverse of `signed`."""
         if self.size:
             return x if self.size > 1 else "0"
-        return self.op("and", x, self.op("lshr", "-1", self._spare_bits()))
+        mask = self.op("lshr", "-1", self._spare_bits())
+        return self.op("and", x, self.select(self.op("icmp eq", self.modulus, "1"), "0", mask))
 
     def wrap(self, name: str, x: str, y: str) -> str:
         """`add`, `sub`, `mul` or `shl` for a size that LLVM's arithmetic does not have."""

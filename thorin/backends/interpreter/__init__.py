@@ -102,8 +102,8 @@ def _run(
             with nullcontext(output) if output else open(1, "wb", closefd=False) as stream:
                 return work(Interpreter(world, plans, Memory(world, trusting=False), stream, check_leaks))
 
-        from thorin.backends.interpreter.foreign import Foreign
-        from thorin.backends.interpreter.isolation import Child, libraries
+        from thorin.backends.interpreter.foreign import Foreign, libraries
+        from thorin.backends.interpreter.isolation import Child
 
         def work_with_c(stream: IO[bytes]) -> Any:
             machine = Interpreter(world, plans, Memory(world, trusting=True), stream, check_leaks)

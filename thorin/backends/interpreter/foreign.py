@@ -5,6 +5,8 @@ from __future__ import annotations
 import ctypes
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from thorin.backends.interpreter.isolation import Child
@@ -12,8 +14,11 @@ from thorin.backends.interpreter.machine import Interpreter
 from thorin.backends.interpreter.memory import Pointer
 from thorin.backends.interpreter.signature import Signature, build, fields, is_aggregate, is_empty, scalars, strip
 from thorin.backends.interpreter.values import Builtin, Function, Poison, Transfer
+from thorin.backends.llvm.targets import find_target
+from thorin.backends.native import toolchain
 from thorin.dialects.layout import layout, width
 from thorin.ir.nodes import Def, Lam, Pi, idx_size, is_op
+from thorin.ir.source import ThorinError
 
 _INTEGERS = {1: ctypes.c_uint8, 2: ctypes.c_uint16, 4: ctypes.c_uint32, 8: ctypes.c_uint64}
 _FLOATS = {4: ctypes.c_float, 8: ctypes.c_double}
@@ -111,6 +116,23 @@ class Foreign:
                 raise self.world.error("the interpreter cannot return a struct to C")
             self._callbacks[function, type] = prototype(enter)
         return ctypes.cast(self._callbacks[function, type], ctypes.c_void_p).value or 0
+
+
+@contextmanager
+def libraries(files: Sequence[Path]) -> Iterator[list[str]]:
+    """The shared libraries that hold `files`, in order. C sources and objects make one library together."""
+    for file in files:
+        if not file.is_file():
+            raise ThorinError(f"cannot link {file}: there is no such file")
+    files = [file.absolute() for file in files]
+    if all(map(toolchain.is_shared, files)):
+        yield [str(file) for file in files]
+        return
+    target = find_target(None)
+    with toolchain.linked(
+        b"", target, files, toolchain.shared_flags(target, complete=False)
+    ) as built:  # no code of ours
+        yield list(dict.fromkeys(str(file if toolchain.is_shared(file) else built) for file in files))
 
 
 def _find(library: ctypes.CDLL, lam: Lam) -> int:

@@ -7,15 +7,12 @@ import faulthandler
 import mmap
 import os
 import pickle
-import shlex
 import shutil
 import signal
-import subprocess
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO, Any, NoReturn
 
 from thorin.backends.interpreter.values import Exited
@@ -62,7 +59,8 @@ class Child:
         except ThorinError as error:
             self._end(True, (error.message, error.span, *error.notes))
         except BaseException as error:
-            self._end(True, error)
+            picklable = type(error).__module__ == "builtins"
+            self._end(True, error if picklable else RuntimeError(f"{type(error).__name__}: {error}"))
 
     def _start(self, work: Callable[[IO[bytes]], Any], printed: IO[bytes] | None) -> int:
         libc = ctypes.CDLL(None)
@@ -96,29 +94,3 @@ class Child:
             self._output.flush()
         finally:
             os._exit(1)
-
-
-@contextmanager
-def libraries(files: Sequence[Path]) -> Iterator[list[str]]:
-    """The shared libraries that hold `files`, in order. C sources and objects make one library together."""
-    for file in files:
-        if not file.is_file():
-            raise ThorinError(f"cannot link `{file}`: there is no such file")
-    paths = [str(file.absolute()) for file in files]
-    sources = [path for path in paths if not {".so", ".dylib"} & set(Path(path).suffixes)]
-    with tempfile.TemporaryDirectory() as folder:
-        built = str(Path(folder, "linked.so"))
-        if sources:
-            # Symbolic binding, so that a file's own `time` wins over libc's in its own calls too.
-            command = [*_c_compiler(), "-shared", "-fPIC", "-w", "-Wl,-Bsymbolic", "-o", built, *paths, "-lm"]
-            result = subprocess.run(command, capture_output=True, text=True, errors="replace")
-            if result.returncode:
-                raise ThorinError(f"cannot build the linked files:\n{result.stderr.strip()}")
-        yield list(dict.fromkeys(built if path in sources else path for path in paths))
-
-
-def _c_compiler() -> list[str]:
-    for command in [shlex.split(os.environ.get("CC", "")), ["cc"], ["gcc"], ["clang"]]:
-        if command and shutil.which(command[0]):
-            return command
-    raise ThorinError("linking C files needs a C compiler; install one, or name it in CC")

@@ -72,6 +72,23 @@ class Bitcast(Op):
                 return world.call("%core.bitcast", target, origin)
         return None
 
+    def lower(self, world: World, call: App) -> Def | None:
+        """Truncate to a size that is known only at run time, before that size is erased from the type."""
+        target, word, mode = call.type, world.idx(world.nat_lit(0)), world.nat_lit(0)
+        if not isinstance(target, Idx) or idx_size(target):
+            return None
+
+        def apply(name: str, x: Def, y: Def) -> Def:
+            return world.call(name, mode, world.tuple([x, y]))
+
+        mask = apply("%core.wrap.sub", world.call("%core.bitcast", word, target.size), world.lit(word, 1))
+        for distance in (1, 2, 4, 8, 16, 32):  # set each bit below the highest one
+            mask = apply(
+                "%core.bit2.or_", mask, world.call("%core.shr.l", world.tuple([mask, world.lit(word, distance)]))
+            )
+        low = apply("%core.bit2.and_", mask, world.call("%core.bitcast", word, call.arg))
+        return world.call("%core.idx", target.size, world.nat_lit(NUW), world.call("%core.bitcast", world.nat, low))
+
     def emit(self, b: Builder, call: App) -> str:
         x, source, target = b.value(call.arg), call.arg.type, call.type
         before, after = b.type(source), b.type(target)

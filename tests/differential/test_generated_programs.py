@@ -1,0 +1,51 @@
+"""A quick differential run, and proof that the harness sees what goes wrong."""
+
+import pytest
+from differential import harness
+from differential.generator import programs
+from differential.harness import Disagreement, compare
+from hypothesis import HealthCheck, given, seed, settings
+
+from thorin.dialects import clos
+from thorin.dialects.core.arithmetic import Wrap
+
+ADDER = """.plugin core; .plugin io;
+.fun adder(n: .I32): .Fn .I32 → .I32 = return (.fn x: .I32 : .I32 = return (%core.wrap.add 0 (x, n)));
+.fun .extern main(mem: %mem.M, argc: .I32): [%mem.M, .I32] =
+    .ret add = adder $ argc;
+    .ret sum = add $ 4I32;
+    return (%io.print.int (mem, sum), 0I32);"""
+
+
+@seed(1)
+@settings(max_examples=30, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@given(programs(4))
+def test_every_way_to_run_a_generated_program_agrees(text):
+    assert compare(text) is not None
+
+
+def test_the_closure_forms_are_reported():
+    assert "heap closure" in compare(ADDER)
+
+
+def test_a_wrong_result_is_noticed(monkeypatch):
+    monkeypatch.setattr(Wrap, "emit", lambda self, b, call: b.values(call.arg)[0])
+    with pytest.raises(Disagreement, match="native code at -O0: another result"):
+        compare(ADDER)
+
+
+def test_a_crash_is_noticed(monkeypatch):
+    monkeypatch.setattr(Wrap, "emit", lambda self, b, call: b.instr("load volatile i32, ptr null"))
+    with pytest.raises(Disagreement, match="native code at -O0: SIG"):
+        compare(ADDER)
+
+
+def test_a_leak_is_noticed(monkeypatch):
+    monkeypatch.setattr(clos.Count, "execute", lambda *_: None)
+    with pytest.raises(Disagreement, match=r"after reclaim at -O0: .*never freed"):
+        compare(ADDER)
+
+
+def test_a_program_that_runs_too_long_is_skipped(monkeypatch):
+    monkeypatch.setattr(harness, "REFERENCE_SECONDS", 0.2)
+    assert compare(".con .extern main(mem: %mem.M, n: .I32) = main (mem, n);") is None
