@@ -3,10 +3,9 @@
 import ctypes
 import math
 
+from differential import native
+
 import thorin
-from thorin.backends.llvm.targets import find_target
-from thorin.backends.native.codegen import Code
-from thorin.backends.native.loader import load_code
 from thorin.ir.nodes import Lit, Tuple
 
 WORD = 1 << 64
@@ -20,8 +19,8 @@ class Native:
         lines = [
             f".fun .extern {name}(m: %mem.M, a b n: .Nat): .Nat = return ({text});" for text, name in names.items()
         ]
-        code = thorin.parse("\n".join([".plugin core; .plugin math;", *lines])).to_llvm(0)
-        library = load_code(Code(code, find_target(None), 0), list(names.values()))
+        module = thorin.parse("\n".join([".plugin core; .plugin math;", *lines]))
+        library = native.load(module.world, module.to_llvm(0), 0, list(names.values()))
         prototype = ctypes.CFUNCTYPE(*[ctypes.c_uint64] * 4)
         self._functions = {text: prototype(library.addresses[name]) for text, name in names.items()}
         for function in self._functions.values():

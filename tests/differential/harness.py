@@ -11,13 +11,13 @@ import signal
 import tempfile
 from functools import cache
 
+from differential import native
+
 import thorin
 from thorin.backends.interpreter import Outcome, run_main
 from thorin.backends.interpreter.isolation import Child
 from thorin.backends.llvm.emit import emit
 from thorin.backends.llvm.targets import find_target
-from thorin.backends.native.codegen import Code
-from thorin.backends.native.loader import load_code
 from thorin.ir.process import roomy
 from thorin.ir.source import Source
 from thorin.passes import pipeline
@@ -57,7 +57,7 @@ def _prepared():
     with roomy():
         for name in "%core.idx %math.F %io.newline %affine.For %direct.cps2ds %clos.Closure".split():
             module.world.annex(name)
-    load_code(Code("define void @f() { ret void }", find_target(None), 2), ["f"])
+    native.load(module.world, "define void @f() { ret void }", 2, ["f"])
     return module
 
 
@@ -82,7 +82,7 @@ class _Trial:
                 self.enter(f"emit at -O{level}")
                 code = emit(self.world, find_target(None))
                 self.enter(f"native code at -O{level}")
-                self.expect(_run_native(code, level))
+                self.expect(_run_native(self.world, code, level))
         return self.forms
 
     def enter(self, stage, seconds=SECONDS):
@@ -120,8 +120,8 @@ class _Checking(Manager):
         trial.expect(run_main(world, ARGS, capture=True, check_leaks=pass_ is pipeline.RECLAIM))
 
 
-def _run_native(code, level):
-    library = load_code(Code(code, find_target(None), level), ["main"])
+def _run_native(world, code, level):
+    library = native.load(world, code, level, ["main"])
     with tempfile.TemporaryFile() as output:
         os.dup2(output.fileno(), 1)
         status = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int)(library.addresses["main"])(1 + len(ARGS))

@@ -27,6 +27,12 @@ FAULTS = [
         ".con a() = return (m, 0I32); .con b() = return (m, 1I32);\n(a, b)#(%core.idx 2 2 (%core.bitcast .Nat 2I8)) ()",
         "2 does not fit",
     ),
+    ("\nreturn (%io.print.str (m, ‹40; ⊥:.I8›), 0I32)", "`⊥` has no value"),
+    (
+        ".let (m1, p) = %mem.alloc (.Cn [M, .I32], 0) m;\n"
+        "return (%mem.load (%mem.store (m1, p, return), %core.bitcast (Ptr .I32) p))",
+        "function as another type",
+    ),
     ("\n(⊥:(.Cn [M, .I32])) (m, argc)", "`⊥` has no value"),
     (
         ".fun leak(m: M): [M, Ptr .I8] = return (%mem.slot (.I8, 0) (m, 0)); .ret (m1, p) = leak $ m;\n"

@@ -206,7 +206,7 @@ class Interpreter:
                 return args[1], (arg, waiting), None
             case "%affine.For":
                 return *self._iterate(modulus(args[0][0]), *arg), None
-            case "%ffi.call" if isinstance(args[1], int):
+            case "%ffi.call" if isinstance(args[1], int) and self.memory.trusting:
                 return *self.foreign.call(args[1], self.world.cn(args[0]), arg), None
             case "%ffi.call":
                 return args[1], arg, None

@@ -13,7 +13,7 @@ from thorin.backends.interpreter.values import Lifetime, Poison, Repeated
 from thorin.dialects.base import TypeOp, Undefined, meaning_of
 from thorin.dialects.integers import WORD
 from thorin.dialects.layout import layout, struct_layout
-from thorin.ir.nodes import Arr, Def, Sigma, idx_size
+from thorin.ir.nodes import Arr, Def, Sigma, idx_size, is_op
 from thorin.ir.source import Note, Span, ThorinError
 from thorin.ir.world import World
 
@@ -168,17 +168,17 @@ class Memory:
             return tuple([self._read(part, block, at) for part, at in self._parts(type, offset)])
         size = self._layout(type)[0]
         states, meaning = block.states[offset : offset + size], meaning_of(type)
+        held = block.objects.get(offset) if states == OBJECT * size else None
+        is_number, is_pointer = bool(idx_size(type)) or is_op(type, "%math.F"), is_op(type, "%mem.Ptr")
         if states == DATA * size:
             bits = int.from_bytes(block.data[offset : offset + size], "little")
-        elif states == OBJECT * size and offset in block.objects:
-            bits = block.objects[offset]
-            if not (isinstance(bits, Pointer) and idx_size(type)):
-                return bits
-            bits = int(bits) % (1 << 8 * size)
+        elif isinstance(held, Pointer) and is_number:
+            bits = int(held) % (1 << 8 * size)
+        elif isinstance(held, Poison) or (held and not is_number and is_pointer == isinstance(held, Pointer)):
+            return held
         else:
-            return Poison(
-                "a load of uninitialized memory" if UNSET in states else "a part of a pointer", self.world.here
-            )
+            what = "uninitialized memory" if UNSET in states else "a pointer or function as another type"
+            return Poison(f"a load of {what}", self.world.here)
         if isinstance(meaning, TypeOp) and (decoded := meaning.decode(type, bits)) is not None:
             return decoded
         if bits >= (idx_size(type) or WORD):

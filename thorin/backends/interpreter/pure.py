@@ -14,7 +14,7 @@ from thorin.ir.assign import SMALL
 from thorin.ir.free import EMPTY
 from thorin.ir.nodes import App, Arr, Bot, Coerce, Def, Extract, Idx, Insert, Lam, Lit, Pack, Top, Tuple, Var, is_type
 from thorin.ir.rewrite import Rewriter
-from thorin.ir.source import Span
+from thorin.ir.source import Span, ThorinError
 from thorin.ir.walk import reachable
 from thorin.ir.world import World
 
@@ -53,6 +53,8 @@ def evaluate(op: Op, span: Span | None, *args: Any) -> Any:
         return (None if op.copies else poison_in(args)) or op.evaluate(*args)
     except Undefined as reason:
         return Poison(str(reason), span)
+    except NotImplementedError:
+        raise ThorinError("this operation cannot be interpreted", span) from None
 
 
 def written_out(world: World, pack: Pack, size: int) -> Def:

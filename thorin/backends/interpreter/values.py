@@ -57,6 +57,8 @@ def poison_in(value: Any) -> Poison | None:
         for part in value:
             if part.__class__ is not int and (poison := poison_in(part)):
                 return poison
+    elif value.__class__ is Repeated:
+        return poison_in((value.element, *value.changes.values()))
     return value if value.__class__ is Poison else None
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, SupportsInt
 
 from thorin.dialects import layout
 from thorin.dialects.base import Builder, Op, TypeOp, Undefined, meaning_of, to_python
@@ -50,7 +50,7 @@ class Bitcast(Op):
     def evaluate(self, source: Def, target: Def, x: Any) -> Any:
         if source is target or (_is_pointer(source) and _is_pointer(target)):
             return x
-        if not _castable(source, target):
+        if not (_castable(source, target) and isinstance(x, SupportsInt)):
             raise Undefined("the bits of one type are no value of the other")
         before, after = meaning_of(source), meaning_of(target)
         raw = int(before.encode(source, x) or 0 if isinstance(before, TypeOp) and _is_float(source) else x)
