@@ -72,10 +72,10 @@ def _product(kind: str, module: Module, args: Namespace, observers: Sequence[Obs
     from thorin.backends.llvm.targets import find_target
     from thorin.backends.native.build import Build
 
-    build = Build(module.world, text, find_target(args.target), args.level, args.link)
+    build = Build(module.world, text, find_target(args.target), args.level, args.link, observers=observers)
     if kind in LINKED:
         return build.executable() if kind == "executable" else build.shared_library()
-    return build.code.object() if kind == "object" else build.code.assembly()
+    return build.object() if kind == "object" else build.assembly()
 
 
 def _refuse_to_overwrite(inputs: Sequence[Path], outputs: Sequence[str]) -> None:

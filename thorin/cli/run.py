@@ -31,7 +31,7 @@ def run(args: Namespace) -> int:
 
     text = module.to_llvm(args.level, verify=args.verify_each, observers=observers)
     process.check_main(module.world, linked=bool(args.link))
-    build = Build(module.world, text, find_target(None), args.level, args.link, tuned=True)
+    build = Build(module.world, text, find_target(None), args.level, args.link, tuned=True, observers=observers)
     return process.run(build, [args.file, *args.args])
 
 

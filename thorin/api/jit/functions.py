@@ -16,7 +16,7 @@ from thorin.backends.c.types import Function, Type, is_empty, layout
 from thorin.backends.llvm.targets import find_target
 from thorin.backends.native.build import Build
 from thorin.backends.native.codegen import Code
-from thorin.backends.native.loader import load_code
+from thorin.backends.native.loader import load_object
 from thorin.backends.native.thunks import JUMP_BUFFER, Thunks
 from thorin.ir.process import roomy
 from thorin.ir.world import World
@@ -78,7 +78,7 @@ class _Runtime:
     def __init__(self, world: World, text: str, level: int, link: Iterable[PathLike], exports: list[str]) -> None:
         self._world, self._text, self._target = world, text, find_target(None)
         build = Build(world, text, self._target, level, link, tuned=True)
-        self.prints = build.uses_compiler or not {"printf", "puts", "putchar"}.isdisjoint(build.code.imports())
+        self.prints = build.uses_compiler or not {"printf", "puts", "putchar"}.isdisjoint(build.imports)
         self.library = build.load(exports)
         self.idle: dict[Function, list[_Callback]] = {}
         self._callers: dict[Function, Callable[..., None]] = {}
@@ -92,7 +92,8 @@ class _Runtime:
 
     def thunk(self, type: Function, write: Callable[[Thunks], str]) -> int:
         with _building:
-            library = load_code(Code(write(Thunks(self._world, self._target, type)), self._target, 0), ["thunk"])
+            code = Code(write(Thunks(self._world, self._target, type)), self._target, 0)
+            library = load_object(code.object(), code.imports(), ["thunk"])
         self._thunks.append(library)
         return library.addresses["thunk"]
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from thorin.backends.llvm.targets import Target
 from thorin.backends.native import toolchain
 from thorin.backends.native.codegen import Code
-from thorin.backends.native.loader import Library, load_code, load_shared
+from thorin.backends.native.loader import Library, load_object, load_shared
 from thorin.ir.nodes import Lam
 from thorin.ir.source import Note, ThorinError
 from thorin.ir.walk import nodes
 from thorin.ir.world import World
-from thorin.passes.manager import step
+from thorin.passes.manager import Observer, step
 
 
 class Build:
@@ -29,19 +29,29 @@ class Build:
         level: int,
         link: Iterable[str | os.PathLike[str]] = (),
         tuned: bool = False,
+        observers: Sequence[Observer] = (),
     ) -> None:
-        self._world, self._target, self._level = world, target, level
+        self._world, self._target, self._level, self._observers = world, target, level, observers
         self._files = [_existing(file) for file in link]
         # A linked file may give its own meaning to a name from the C library.
         opaque = self._declarations() if self._files else ()
-        with step("LLVM", world):
-            self.code = Code(text, target, level, tuned, opaque)
+        with step("llvm-optimize", world, observers):
+            self._code = Code(text, target, level, tuned, opaque)
+        self.imports = self._code.imports()
 
     @property
     def uses_compiler(self) -> bool:
         """Whether the C compiler links what is to be run. Without one, objects and libraries are linked in memory."""
         needed = any(file.suffix != ".o" and not toolchain.is_shared(file) for file in self._files)
         return needed or bool(self._files and toolchain.compiler())
+
+    def assembly(self) -> str:
+        with step("llvm-codegen", self._world, self._observers):
+            return self._code.assembly()
+
+    def object(self) -> bytes:
+        with step("llvm-codegen", self._world, self._observers):
+            return self._code.object()
 
     def executable(self) -> bytes:
         with self.linked([]) as path:
@@ -56,12 +66,12 @@ class Build:
             with self.linked(toolchain.shared_flags(self._target, complete=True)) as path:
                 return load_shared(path, exports)
         with self._blaming_declarations():
-            return load_code(self.code, exports, self._files)
+            return load_object(self.object(), self.imports, exports, self._files)
 
     @contextmanager
     def linked(self, flags: Sequence[str]) -> Iterator[Path]:
         """What the C compiler makes of the program and the files, in a temporary folder."""
-        linking = toolchain.linked(self.code.object(), self._target, self._files, [f"-O{self._level}", *flags])
+        linking = toolchain.linked(self.object(), self._target, self._files, [f"-O{self._level}", *flags])
         with self._blaming_declarations(), linking as path:
             yield path
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from llvmlite import binding as llvm
 
-from thorin.backends.native.codegen import Code, close_after
+from thorin.backends.native.codegen import close_after
 from thorin.backends.native.toolchain import Unresolved, is_shared
 from thorin.ir.source import ThorinError
 
@@ -28,11 +28,11 @@ class Library:
         self.addresses = addresses
 
 
-def load_code(code: Code, exports: Sequence[str], files: Sequence[Path] = ()) -> Library:
+def load_object(code: bytes, imports: Sequence[str], exports: Sequence[str], files: Sequence[Path] = ()) -> Library:
     """Link in memory, with objects and shared libraries. It needs no tools, but the libraries cannot call back."""
     objects = [file for file in files if not is_shared(file)]
-    linked, process, imports = [_open(file) for file in files if is_shared(file)], [ctypes.CDLL(None)], code.imports()
-    builder = llvm.JITLibraryBuilder().add_object_img(code.object()).add_current_process()
+    linked, process = [_open(file) for file in files if is_shared(file)], [ctypes.CDLL(None)]
+    builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
     missing = []
     for name in dict.fromkeys([*imports, *_HELPERS]):
         in_process = _find(name, process)
