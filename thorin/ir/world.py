@@ -417,8 +417,13 @@ class World:
         """Replace the variables of one binder within a part of it."""
         here = self.here
         substitution = Substitution(self, values)
-        result = substitution.rewrite(node)
-        substitution.drain()
+        try:
+            result = substitution.rewrite(node)
+            substitution.drain()
+        except ThorinError as error:
+            if error.span is None or error.span.source.builtin:  # within the type of an operation
+                error.span = here
+            raise
         self.here = here
         return result
 
@@ -451,7 +456,7 @@ class World:
             if field is not None and field is not self._singleton:  # the usual projection, to which no rule applies
                 return self._new(Extract, field, (aggregate, index))
         type = self.resolve(aggregate.type)
-        if isinstance(index.type, Sigma | Arr):
+        if isinstance(index.type, Sigma) or isinstance(index, Tuple) or 1 < (self.count(index.type) or 0) < SMALL:
             return self.tuple([self.extract(aggregate, part) for part in self.parts(index)])
         if idx_size(index.type) == 1 and not (isinstance(type, Sigma) and len(type.ops) == 1):
             return aggregate
