@@ -27,6 +27,7 @@ from thorin.syntax.reader import Reader
 if TYPE_CHECKING:
     from graphviz import Digraph
 
+    from thorin.api.gradient import Gradient
     from thorin.api.jit import Exports
     from thorin.backends.interpreter import Outcome
 
@@ -127,14 +128,16 @@ class Module:
         """Run `main` in the interpreter, with a command line. Returns its exit status and what it printed."""
         from thorin.backends.interpreter import run_main
 
-        with self._working():
+        with self._scratch():
+            self._prepare_interpreter()
             return run_main(self.world, args, [Path(file) for file in link], capture=True)
 
     def call(self, function: str, *args: Any, link: Iterable[PathLike] = ()) -> Any:
         """Call an export in the interpreter, with numbers and tuples of them. Integers come back unsigned."""
         from thorin.backends.interpreter import call
 
-        with self._working():
+        with self._scratch():
+            self._prepare_interpreter()
             return call(self.world, function, args, [Path(file) for file in link])
 
     def jit(self, level: int = 2, *, link: Iterable[PathLike] = ()) -> Exports:
@@ -143,10 +146,25 @@ class Module:
 
         return jit(self, level, link)
 
+    def gradient(self, function: str, level: int = 2, *, link: Iterable[PathLike] = ()) -> Gradient:
+        """Compile the gradient of an export. It takes floats and NumPy arrays, and gives the result and the gradient."""
+        from thorin.api.gradient import Gradient
+
+        with self._scratch():
+            return Gradient(self, function, level, link)
+
+    def _prepare_interpreter(self) -> None:
+        """A derivative is the one thing that the interpreter cannot run as it is written."""
+        from thorin.passes.autodiff import DIFFERENTIATED
+
+        with self._working():
+            if DIFFERENTIATED.violation(self.world):
+                self.run("mem-normalize", "autodiff")
+
     def _read(self, source: Source, path: Path | None, edition: str | None, observers: Sequence[Observer] = ()) -> None:
         if edition is not None and edition not in EDITIONS:
             raise ThorinError(f"unknown edition `{edition}`; there are {' and '.join(EDITIONS)}")
-        with self._working(observers), step("elaborate", self.world, observers):
+        with self._working(observers), step("elaborate", self.world, observers), self._plugins.showing_declarations():
             self._reader.read(source, path, EDITIONS[edition] if edition else None)
             self.world.warnings += stale_tokens(self.world)
             self._trusted = dict(self.world.exports)
