@@ -86,6 +86,13 @@ class Number:
         return literal
 
 
+class Certain(Number):
+    """A tangent that is zero only by chance, so that its products need no guard."""
+
+    def times(self, factor: Number) -> Number:
+        return self * factor
+
+
 def _sqrt(x: Number) -> Number:
     return x.apply("%math.rt.sq")
 

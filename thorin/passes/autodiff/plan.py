@@ -12,8 +12,8 @@ from collections.abc import Iterator
 
 from thorin.analysis.calls import operands_of, params_of
 from thorin.ir.free import EMPTY, VarList
-from thorin.ir.nodes import Def, Extract, Lam, Lit, Pack, Pi, Tuple, is_op
-from thorin.ir.walk import components, post_order
+from thorin.ir.nodes import App, Def, Extract, Lam, Lit, Pack, Pi, Tuple, is_op
+from thorin.ir.walk import components, post_order, reachable
 from thorin.passes.autodiff.activity import Activity
 from thorin.passes.autodiff.values import is_root
 
@@ -23,6 +23,14 @@ def is_transparent(node: Def) -> bool:
     return isinstance(node, Tuple | Pack) or (
         isinstance(node, Extract) and isinstance(node.index, Lit) and not is_root(node)
     )
+
+
+def is_polynomial_step(node: Def) -> bool:
+    """Whether `node` is a sum, a difference or a product of floats, or a quotient by a constant."""
+    name = node.axiom.name if isinstance(node, App) and node.axiom else ""
+    if name == "%math.arith.div":
+        return not node.ops[1].ops[1].marks if isinstance(node.ops[1], Tuple) else False
+    return name in ("%math.arith.add", "%math.arith.sub", "%math.arith.mul")
 
 
 class Plan:
@@ -39,6 +47,7 @@ class Plan:
         self.steps: dict[Lam, list[Def]] = defaultdict(list)  # users before their operands
         self.shared: dict[Lam, list[Def]] = defaultdict(list)  # by home
         self._place()
+        self.certain = self._certain()
         self.has_cells = self.repeats & self._captured()
 
     def positions(self, gate: Def) -> dict[int, Def]:
@@ -87,6 +96,24 @@ class Plan:
                 self.steps[place].append(value)
             for operand in operands(value):
                 users[operand][place] = None
+
+    def _certain(self) -> set[Def]:
+        """The steps that cannot meet an infinite slope on a path that was not taken.
+
+        They are polynomials in roots, and their block passes them on or stores them by way of other such steps.
+        """
+        polynomials: set[Def] = set()
+        steps = [step for steps in self.steps.values() for step in steps]
+
+        def inner(node: Def) -> list[Def]:
+            return self.world.parts(node.ops[1]) if is_polynomial_step(node) else []
+
+        for node in post_order(steps, inner):
+            if not node.marks or is_root(node) or (is_polynomial_step(node) and polynomials.issuperset(inner(node))):
+                polynomials.add(node)
+        doubtful = [value for values in self.shared.values() for value in values]
+        doubtful += [step for step in steps if not is_polynomial_step(step)]
+        return polynomials - reachable(doubtful, self.activity.operands).keys()
 
     def _uses(self, block: Lam) -> Iterator[Def]:
         body = self.region.bodies[block]

@@ -47,7 +47,7 @@ class Region:
     start: Lam
     exit: Lam  # it calls `leave`, which is outside
     shadows: Shadows
-    bodies: dict[Lam, Body] = field(factory=dict)
+    bodies: dict[Lam, Body] = field(factory=dict)  # without the effects on shadows
     entered_by: dict[Lam, Def] = field(factory=dict)
     left_by: dict[Lam, Def] = field(factory=dict)
     externals: dict[Def, External] = field(factory=dict)  # by return point, which is their gate
@@ -96,6 +96,7 @@ class _Isolation(BlockRewriter):
         self.entered_by: dict[Lam, Def] = {}
         self._copies: dict[Lam, Lam] = {}
         self._wrapped: dict[Def, Def] = {}  # the old function that each function value calls
+        self._originals: set[Def] = set()  # the effects other than those on shadows
         self._outside: set[Def] = set()  # function values that come from outside
 
     def region_of(self, function: Def, leave: Lam) -> Region:
@@ -111,10 +112,10 @@ class _Isolation(BlockRewriter):
         world.here = site
         self._call(Thread(world, start), function, [*args, exit])
         self.drain()
-        used = nodes([start, exit])
-        region.bodies = {
-            block: body_of(world, block) for block in used if isinstance(block, Lam) and block in self.entered_by
-        }
+        for block in nodes([start, exit]):
+            if isinstance(block, Lam) and block in self.entered_by:
+                body = body_of(world, block)
+                region.bodies[block] = body._replace(effects=[e for e in body.effects if e in self._originals])
         return region
 
     # Values
@@ -199,6 +200,7 @@ class _Isolation(BlockRewriter):
                 pointer = values.element(world, shadow(operands[1]), path)
                 values.store(thread, values.address(world, shadow(operands[0]), path), pointer)
         value = super().effect(old)
+        self._originals.add(thread.mem.ops[0] if value else thread.mem)
         if value and holds_pointer(value.type):
             self.shadows.done[value] = self._shadow_of_result(old, operands) or value
         return value

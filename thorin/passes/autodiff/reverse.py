@@ -17,8 +17,8 @@ from thorin.ir.free import EMPTY
 from thorin.ir.nodes import App, Def, Extract, Insert, Lam, Lit, Pack, Pi, Tuple, Var, is_op
 from thorin.ir.rewrite import Rewriter
 from thorin.passes.autodiff import values
-from thorin.passes.autodiff.partials import Number
-from thorin.passes.autodiff.plan import Plan, is_transparent
+from thorin.passes.autodiff.partials import Certain, Number
+from thorin.passes.autodiff.plan import Plan, is_polynomial_step, is_transparent
 from thorin.passes.autodiff.region import External
 from thorin.passes.autodiff.tape import Record, Tape, bytes_type, field
 from thorin.passes.autodiff.values import Path, is_root, load, plus, pointer_to, select, store, tangent_type, zero
@@ -127,13 +127,9 @@ class _Primals(Rewriter):
             return set()
         if is_root(node):
             return {node}
-        is_cheap = isinstance(node, App) and node.axiom and node.axiom.name in _CHEAP
-        if not (is_cheap and depth):
+        if not (depth and is_polynomial_step(node)):
             return {node, node.type}
         return set().union(*[self._missing(part, depth - 1) for part in self.world.parts(node.ops[1])])
-
-
-_CHEAP = ("%math.arith.add", "%math.arith.sub", "%math.arith.mul")
 
 
 class _Block:
@@ -278,7 +274,8 @@ class _Block:
         """Apply the chain rule. It is written on forward values, of which only those that it uses get saved."""
         world, rule = self.world, self.activity.rule(call)
         assert rule
-        numbers = [Number(world, node) for node in (self.primals.stand_in(tangent), *operands, value)]
+        s = (Certain if call in self.plan.certain else Number)(world, self.primals.stand_in(tangent))
+        numbers = [s, *[Number(world, node) for node in (*operands, value)]]
         for operand, share in zip(operands, rule, strict=True):
             if operand in self.activity:
                 self._add(operand, (), self.primals.rewrite(share(*numbers).node))
