@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import weakref
-from collections.abc import Container
+from collections.abc import Collection
 
 from llvmlite import binding as llvm
 
@@ -13,17 +14,17 @@ from thorin.backends.llvm.targets import Target
 class Code:
     """An optimized LLVM module. `tuned` code is for this processor only. LLVM assumes nothing of `opaque` functions."""
 
-    def __init__(self, text: str, target: Target, level: int, tuned: bool = False, opaque: Container[str] = ()) -> None:
+    def __init__(
+        self, text: str, target: Target, level: int, tuned: bool = False, opaque: Collection[str] = ()
+    ) -> None:
         self._machine = _machine(target, level, tuned)
+        text = _without_builtins(text, opaque) if opaque else text
         context = llvm.create_context()
         # The data layout must be known while the text is parsed, which is when loads and stores get their alignment.
         self._module = llvm.parse_assembly(f'target datalayout = "{self._machine.target_data}"\n{text}', context)
         close_after(self, self._module, context)
         self._module.triple = target.triple
         self._module.verify()
-        for function in self._module.functions:
-            if function.is_declaration and function.name in opaque:
-                function.add_function_attribute("nobuiltin")
         options = llvm.create_pipeline_tuning_options(speed_level=level)
         options.loop_vectorization = options.slp_vectorization = level > 1
         builder = llvm.create_pass_builder(self._machine, options)
@@ -54,6 +55,12 @@ def close_after(owner: object, *resources: llvm.ffi.ObjectRef) -> None:
             resource.close()
 
     weakref.finalize(owner, close).atexit = False  # C code may have exit handlers that run later still
+
+
+def _without_builtins(text: str, names: Collection[str]) -> str:
+    """This works on the text because llvmlite 0.45 puts a function's attributes on its result."""
+    declaration = re.compile(r"^declare [^@]*@([^(]*)\(.*", re.MULTILINE)
+    return declaration.sub(lambda line: f"{line[0]} nobuiltin" if line[1] in names else line[0], text)
 
 
 def _machine(target: Target, level: int, tuned: bool) -> llvm.TargetMachine:
