@@ -67,7 +67,8 @@ def assert_preserves(
     def behaviour() -> list[str]:
         if function != "main":
             output = io.BytesIO()
-            with module._working():
+            with module._scratch():
+                module._prepare_interpreter()
                 result = call(module.world, function, args, output=output)
             stdout: str | None = output.getvalue().decode(errors="replace")
         else:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from thorin.ir.nodes import App, Atom, Axiom, Binder, Def, Lam, Lit, Pi, Sort, Tuple, Var
+from thorin.ir.nodes import App, Atom, Axiom, Binder, Def, Extract, Lam, Lit, Pi, Sort, Tuple, Var
 
 
 class Comparison:
@@ -20,7 +20,9 @@ class Comparison:
         if (a, b) not in self._different and self._compare(a, b):
             return True
         self._different.add((a, b))
-        self.difference = self.difference or (a, b)
+        # A parameter is a selection from a variable, and its name says more than either operand.
+        if not self.difference or (isinstance(a, Extract) and self.difference in zip(a.ops, b.ops, strict=False)):
+            self.difference = a, b
         return False
 
     def _compare(self, a: Def, b: Def) -> bool:

@@ -79,12 +79,14 @@ class Module:
     def edit(self) -> Iterator[World]:
         """Build nodes by hand, to any depth. An error points at the Python line; the exports are checked at the end."""
         try:
-            with self._working():
+            with roomy():
                 yield self.world
                 self._adopt()
         except ThorinError as error:
             error.span = error.span or python_span(error)
             raise
+        finally:
+            self.world.here = None
 
     def run(self, *passes: str | Pass, verify: bool = False, observers: Sequence[Observer] = ()) -> Module:
         """Run passes in place, each after those that it needs. Returns the module."""
@@ -147,7 +149,7 @@ class Module:
         return jit(self, level, link)
 
     def gradient(self, function: str, level: int = 2, *, link: Iterable[PathLike] = ()) -> Gradient:
-        """Compile the gradient of an export. It takes floats and NumPy arrays, and gives the result and the gradient."""
+        """Compile the gradient of an export. It takes floats and NumPy arrays, and also gives the result."""
         from thorin.api.gradient import Gradient
 
         with self._scratch():

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from thorin.api.handmade import python_span
 from thorin.dialects.base import Dialect
 from thorin.dialects.registry import BUILT_IN, Registry
-from thorin.ir.source import Note, ThorinError
+from thorin.ir.source import Note, Source, ThorinError
 from thorin.passes.manager import Pass
 from thorin.syntax import hints
 
@@ -41,6 +41,16 @@ class Plugins(Registry):
 
     def names(self) -> list[str]:
         return sorted({*super().names(), *self.dialects})
+
+    @contextmanager
+    def showing_declarations(self) -> Iterator[None]:
+        """Diagnostics never point into the text of a dialect. The author of a plugin needs them to."""
+        try:
+            yield
+        except ThorinError as error:
+            if error.span and error.span.file in [dialect.source().name for dialect in self.dialects.values()]:
+                error.span = error.span._replace(source=Source(error.span.file, error.span.source.text))
+            raise
 
     def find_pass(self, name: str) -> Pass:
         if name not in self.known_passes():
@@ -100,5 +110,5 @@ def _loading(plugin: str) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        why = str(error) if isinstance(error, ThorinError) else f"{type(error).__name__}: {error}"
+        why = str(error) if isinstance(error, ThorinError | OSError) else f"{type(error).__name__}: {error}"
         raise ThorinError(f"cannot load the plugin {plugin}: {why}", python_span(error)) from error

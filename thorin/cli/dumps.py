@@ -14,7 +14,7 @@ from thorin.ir.world import World
 from thorin.passes.manager import Observer
 from thorin.syntax.printer import print_flat, print_program
 
-_BACK_END = ("emit", "llvm")  # steps that leave the graph alone
+_BACK_END = ("emit", "llvm-optimize", "llvm-codegen")  # steps that leave the graph alone
 
 
 class PrintAfter(Observer):

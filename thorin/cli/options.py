@@ -11,7 +11,7 @@ from thorin.api.module import Module
 from thorin.cli.dumps import DumpFiles, PrintAfter
 from thorin.cli.report import report
 from thorin.cli.timing import Progress, Timer
-from thorin.ir.source import Limits
+from thorin.ir.source import Limits, ThorinError
 from thorin.passes.manager import Observer
 from thorin.syntax import files
 from thorin.syntax.editions import EDITIONS
@@ -98,8 +98,10 @@ def read(args: Namespace, observers: list[Observer] | None = None) -> Module:
     path = None if args.file == "-" else Path(args.file)
     if path:
         source = files.load(path, limits)
+    elif sys.stdin:
+        source = files.read("<stdin>", sys.stdin.buffer, limits)
     else:
-        source = files.decode("<stdin>", sys.stdin.buffer.read(limits.file_size + 1), limits)
+        raise ThorinError("cannot read standard input: it is closed")
     module._read(source, path, args.edition, observers or ())
     for warning in module.warnings:
         report("warning", warning.message, warning.span)

@@ -70,8 +70,8 @@ def _select(outline: Outline, name: str, view: str) -> list[Lam]:
         raise ThorinError(f"the program has no function `{name}` at this point", None, *similar)
     if view != "calls":
         return outline.with_local(found)
-    callers = [other for other in outline.functions if not set(found).isdisjoint(outline.references(other))]
-    return list(dict.fromkeys([*found, *[other for f in found for other in outline.references(f)], *callers]))
+    callers = [other for other in outline.functions if not set(found).isdisjoint(outline.references[other])]
+    return list(dict.fromkeys([*found, *[other for f in found for other in outline.references[f]], *callers]))
 
 
 def _fitting(view: View, functions: list[Lam]) -> dict[Lam, list[Lam]]:

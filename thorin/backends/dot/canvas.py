@@ -39,7 +39,7 @@ class Canvas:
     def node(self, key: object, label: str, about: Def, **style: str) -> None:
         """`label` is HTML-like. `about` gives the tooltip."""
         lines = [escape(line, 400) for line in self.labels.tooltip(about).split("\n")]
-        tooltip = nohtml("&#10;".join(lines))
+        tooltip = nohtml("&#10;".join(lines).replace("\\", "\\\\"))  # Graphviz unescapes a tooltip twice
         self._open[-1].node(self.id(key), f"<{label}>", tooltip=tooltip, **style)
 
     def edge(self, tail: object, head: object, label: str = "", **style: str) -> None:

@@ -24,8 +24,8 @@ class Labels(Forms):
         self._names: dict[Def, str] = {}
         self._taken: Counter[tuple[Lam | None, str]] = Counter()
         self._room = 0
-        # The last spelling is the readable one, as `%core.icmp.ul` is for `%core.icmp.XygLe`.
-        self._spelling: dict[Def, str] = {node: name for name, node in self.world.annexes.items()}
+        annexes = reversed(self.world.annexes.items())
+        self._aliases: dict[Def, str] = {op: name for name, op in annexes if name != op.name}  # as in `%core.icmp.ul`
         for symbol, lam in self.world.exports.items():
             self._claim(lam, symbol, None)
         for function in outline.functions:
@@ -88,7 +88,7 @@ class Labels(Forms):
             return self.term(node.value, level)
         if is_type(node):
             return self.world.show(node)
-        if name := self._spelling.get(node, node.name) if isinstance(node, Axiom) else annex_name(self.world, node):
+        if name := self._aliases.get(node, node.name) if isinstance(node, Axiom) else annex_name(self.world, node):
             return name
         if node in self.outline.origin or isinstance(node, Lam):
             return self.name(node)

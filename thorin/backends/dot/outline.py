@@ -6,6 +6,7 @@ The compiler's own analyses need mem-first form. This one guesses from types and
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 from thorin.analysis.calls import choices_of
@@ -65,15 +66,26 @@ class Outline:
         """Whether `value` is the parameter of a lambda that is not in the program."""
         return not isinstance(value, Lam) and self.origin.get(value) not in self.home
 
-    def references(self, function: Lam) -> list[Lam]:
-        """The functions that `function` calls or uses as values."""
-        used = [node for block in self.functions[function] for node in self.used_by(block)]
-        return [node for node in dict.fromkeys(used) if isinstance(node, Lam) and node in self.functions]
+    @cached_property
+    def references(self) -> dict[Lam, list[Lam]]:
+        """For each function, those that it calls or uses as values."""
+        return {f: [n for n in self._used_in(f) if isinstance(n, Lam) and n in self.functions] for f in self.functions}
+
+    @cached_property
+    def captures(self) -> dict[Lam, dict[Def, Lam]]:
+        """For each function, the values of others that its own blocks use, and whose they are."""
+        return {
+            f: {n: self.function_of[self.home[self.origin[n]]] for n in self._used_in(f) if self.is_captured(n, f)}
+            for f in self.functions
+        }
 
     def with_local(self, functions: Iterable[Lam]) -> list[Lam]:
         """`functions`, and those that they refer to and that have free variables."""
         free = self.world.free
-        return list(reachable(functions, lambda f: [other for other in self.references(f) if free.of(other).age >= 0]))
+        return list(reachable(functions, lambda f: [other for other in self.references[f] if free.of(other).age >= 0]))
+
+    def _used_in(self, function: Lam) -> dict[Def, None]:
+        return {node: None for block in self.functions[function] for node in self.used_by(block)}
 
     # Steps and values
 

@@ -25,8 +25,10 @@ from thorin.dialects import clos
 from thorin.dialects.base import is_effect
 from thorin.dialects.mem import is_token
 from thorin.ir.nodes import App, Def, Lam, is_cn, is_op
+from thorin.ir.walk import post_order
 
 IN_A_ROW = 4  # functions; more of them are stacked in columns
+REACH = 5  # the ranks that an edge of the calls view may span; a use further off is written out
 LINES = 10  # steps that the flow view lists in one block
 
 
@@ -53,9 +55,6 @@ class View(Canvas):
                     self.edge(bottom(block), function, style="invis", minlen="2")
             column.append(function)
 
-    def exit_style(self, kind: str) -> dict[str, str]:
-        return {"color": INK, "style": "dashed" if kind == "then" else "solid"}
-
 
 class GraphView(View):
     """The nodes of each lambda. A value from another block of the same function is only named."""
@@ -63,7 +62,8 @@ class GraphView(View):
     budget = 900
 
     def cost(self, lam: Lam) -> int:
-        return sum([1 + len(self.outline.inputs[node]) for node in [lam, *self.outline.steps[lam]]]) + 2
+        size = sum([1 + len(self.outline.inputs[node]) for node in [lam, *self.outline.steps[lam]]])
+        return 2 + size + size**2 // 200  # the edges within one block cross, and the layout takes long
 
     def draw(self, functions: dict[Lam, list[Lam]]) -> None:
         self.graph.attr(newrank="true")
@@ -95,7 +95,7 @@ class GraphView(View):
                 self.edge(step, end, style="invis")
         for target, kind, label in outline.exits[lam]:
             if target in drawn and target not in outline.functions:
-                self.edge(end, target, label, penwidth="1.4", **self.exit_style(kind))
+                self.edge(end, target, label, penwidth="1.4", **_exit_style(kind))
 
     def _inputs(self, key: object, user: Def, lam: Lam, drawn: set[Lam]) -> None:
         outline = self.outline
@@ -103,12 +103,8 @@ class GraphView(View):
         for value in outline.inputs[user]:
             origin = outline.origin.get(value, value)
             if isinstance(value, Lam):
-                if (
-                    self._links
-                    and value in drawn
-                    and value in outline.functions
-                    and value is not outline.function_of[lam]
-                ):
+                is_other_function = value in outline.functions and value is not outline.function_of[lam]
+                if self._links and is_other_function and value in drawn:
                     self.edge(key, value, color=FUNCTION, style="dotted", arrowhead="empty", constraint="false")
             elif outline.is_unbound(value) or outline.is_captured(value, lam):
                 sources[self._outer(value, lam, drawn)] = is_token(value.type)
@@ -153,7 +149,7 @@ class FlowView(View):
             for block in blocks:
                 for target, kind, label in self.outline.exits[block]:
                     if target in rank and rank[target] > rank[block]:
-                        self.edge(block, target, label, **self.exit_style(kind))
+                        self.edge(block, target, label, **_exit_style(kind))
                     elif target in rank:
                         self.edge(block, target, label, color=FUNCTION, penwidth="1.6")
         self.stack(functions, lambda block: block)
@@ -175,27 +171,31 @@ class CallsView(View):
     budget = 300
 
     def cost(self, lam: Lam) -> int:
-        return 1 + len(self.outline.references(lam)) if lam in self.outline.functions else 0
+        return 1 + len(self.outline.references[lam]) if lam in self.outline.functions else 0
 
     def draw(self, functions: dict[Lam, list[Lam]]) -> None:
         outline = self.outline
-        self.graph.attr(rankdir="LR", ranksep="0.5")
         records = self._records()
+        uses = {f: [other for other in outline.references[f] if other in functions] for f in functions}
+        depth = _depths(uses)
+        self.graph.attr(rankdir="LR" if max(depth.values(), default=0) <= REACH else "TB", ranksep="0.5")
         for function in functions:
-            self._function(function, records.get(function))
+            far = [other for other in uses[function] if abs(depth[other] - depth[function]) > REACH]
+            self._function(function, records.get(function), far)
             exits = [exit for block in outline.functions[function] for exit in outline.exits[block]]
             called = {exit.target for exit in exits if exit.kind != "then"}
             steps = [step for block in outline.functions[function] for step in outline.steps[block]]
             called |= {step.callee for step in steps if isinstance(step, App) and isinstance(step.callee, Lam)}
-            for other in outline.references(function):
-                if other in functions and other in called:
+            for other in [other for other in uses[function] if other not in far]:
+                if other in called:
                     self.edge(function, other, color=INK)
-                elif other in functions:
+                else:
                     self.edge(function, other, "as a value", color=CAPTURE, fontcolor=CAPTURE, style="dashed")
 
-    def _function(self, function: Lam, record: str | None) -> None:
+    def _function(self, function: Lam, record: str | None, far: list[Lam]) -> None:
         lines = [f"<b>{escape(self.labels.name(function))}</b>"]
         lines += [tinted(remark, FAINT)] if (remark := self.remark(function)) else []
+        lines += [escape(f"also uses {', '.join([self.labels.name(other) for other in far])}")] if far else []
         captures = ", ".join([self.labels.name(value) for value in self._captures(function)])
         environment = record or (captures and f"captures {captures}")
         style = {"style": "filled"} if function.foreign else {"color": FUNCTION, "fillcolor": FUNCTION_FILL}
@@ -208,11 +208,9 @@ class CallsView(View):
 
     def _captures(self, function: Lam) -> Sequence[Def]:
         """Those of the functions inside it count too."""
-        outline, found = self.outline, dict[Def, None]()
-        for inner in outline.with_local([function]) if outline.world.free.of(function).age >= 0 else ():
-            for block in outline.functions[inner]:
-                found |= {value: None for value in outline.used_by(block) if outline.is_captured(value, block)}
-        homes = {value: outline.function_of[outline.home[outline.origin[value]]] for value in found}
+        outline = self.outline
+        inside = outline.with_local([function]) if outline.world.free.of(function).age >= 0 else []
+        homes = {value: home for inner in inside for value, home in outline.captures[inner].items()}
         return [value for value, home in homes.items() if home.var.gid < function.var.gid]
 
     def _records(self) -> dict[Def, str]:
@@ -227,6 +225,22 @@ class CallsView(View):
             elif is_op(step, "%clos.static"):
                 records[step.ops[1]] = "static closure"
         return records
+
+
+def _exit_style(kind: str) -> dict[str, str]:
+    return {"color": INK, "style": "dashed" if kind == "then" else "solid"}
+
+
+def _depths(uses: dict[Lam, list[Lam]]) -> dict[Lam, int]:
+    """The longest path to each function, which is about the rank that Graphviz gives it."""
+    depth: dict[Lam, int] = dict.fromkeys(uses, 0)
+    done = set()
+    for function in reversed(post_order(uses, uses.__getitem__)):
+        done.add(function)
+        for other in uses[function]:
+            if other not in done:
+                depth[other] = max(depth[other], depth[function] + 1)
+    return depth
 
 
 def _assignment(canvas: Canvas, step: Def, bold: bool = True) -> str:

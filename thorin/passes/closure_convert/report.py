@@ -23,7 +23,7 @@ class ClosureForm(NamedTuple):
     reason: Note
     captures: list[str]
     environment_bytes: int  # of the record that is filled for it at run time, header included
-    in_cps: Note | None  # why it stays in CPS, if it does
+    in_cps: Note | None  # why it stays in CPS, if it or the function of this block does
 
 
 def closure_forms(world: World) -> list[ClosureForm]:
@@ -67,7 +67,7 @@ class _Report:
             form, reason = "return point", Note("follows the call", self.return_points[block].body.span)
         else:
             form, reason = "block", Note(f"only jumped to, within `{function.name or 'λ'}`")
-        return ClosureForm(block.name, block.span, form, reason, [], 0, None)
+        return ClosureForm(block.name, block.span, form, reason, [], 0, self.returns.in_cps.get(function))
 
     def _function(self, function: Lam) -> ClosureForm:
         world, packs = self.world, self.packs.get(function, [])

@@ -1,0 +1,88 @@
+"""`thorin-py explain`."""
+
+import json
+
+import pytest
+
+from thorin import parse
+from thorin.cli.main import main
+
+PROGRAM = """\
+.let F = .Fn [%mem.M, .I32] → [%mem.M, .I32];
+.lam square(x: .I32): .I32 = %core.wrap.mul 0 (x, x);
+.fun twice(mem: %mem.M, f: F, x: .I32): [%mem.M, .I32] =
+    .ret (`mem, y) = f $ (mem, x);
+    .ret (`mem, z) = f $ (mem, y);
+    return (mem, square z);
+.fun plain(mem: %mem.M, x: .I32): [%mem.M, .I32] = return (mem, square x);
+.fun .extern f(mem: %mem.M, n m: .I32): [%mem.M, .I32] =
+    .fun near(mem: %mem.M, x: .I32): [%mem.M, .I32] = return (mem, %core.wrap.add 0 (n, x));
+    .fun kept(mem: %mem.M, x: .I32): [%mem.M, .I32] = return (mem, %core.wrap.sub 0 (%core.wrap.sub 0 (x, m), n));
+    .fun called(mem: %mem.M, x: .I32): [%mem.M, .I32] = return (mem, %core.wrap.sub 0 (x, m));
+    .let (`mem, cell) = %mem.alloc (F, 0) mem;
+    .let `mem = %mem.store (mem, cell, kept);
+    .ret (`mem, a) = twice $ (mem, near, 1I32);
+    .ret (`mem, b) = twice $ (mem, plain, a);
+    .ret (`mem, c) = called $ (mem, b);
+    .ret (`mem, d) = called $ (mem, c);
+    .con loop(mem: %mem.M, i: .I32) = loop (mem, %core.wrap.add 0 (i, 1I32));
+    loop (mem, d);
+"""
+
+
+@pytest.fixture
+def explain(tmp_path, capfd):
+    def run(program, *options, status=0):
+        (tmp_path / "program.thorin").write_text(program, encoding="utf-8")
+        assert main(["explain", str(tmp_path / "program.thorin"), *options]) == status
+        return capfd.readouterr()
+
+    return run
+
+
+def test_each_source_function_gets_its_form(explain):
+    found = json.loads(explain(PROGRAM, "-O0", "--json").out)
+    rows = [(e["line"], e["name"], e["form"], sorted(e["captures"]), e["environment_bytes"]) for e in found]
+    assert rows == [
+        (2, "square", "specialized away", [], 0),
+        (3, "twice", "lifted", [], 0),
+        (7, "plain", "static closure", [], 0),
+        (8, "f", "lifted", [], 0),
+        (9, "near", "stack closure", ["n"], 24),
+        (10, "kept", "heap closure", ["m", "n"], 24),
+        (11, "called", "lifted", ["m"], 0),
+        (18, "loop", "block", [], 0),
+    ]
+    assert found[5]["reason"] == "stored at line 13"
+
+
+def test_the_table_follows_the_level(explain):
+    def row(level):
+        return " ".join(next(line for line in explain(PROGRAM, level).out.splitlines() if "near" in line).split())
+
+    assert row("-O0") == "9 near stack closure 24 n does not outlive the frame that makes it"
+    assert row("-O2") == "9 near specialized away - - inlined or dropped by `optimize`"
+
+
+def test_copies_are_counted(explain):
+    program = """
+        .fun same .(T: *)(x: T): T = same (x, .cn (y: T) = return x);
+        .fun .extern f(a: .I32, b: .I8): [.I32, .I8] =
+            same (a, .cn (x: .I32) = same (b, .cn (y: .I8) = return (x, y)));
+    """
+    found = json.loads(explain(program, "-O0", "--json").out)
+    assert sum(entry["copies"] for entry in found if entry["name"] == "same") == 2
+
+
+def test_a_function_that_stays_in_cps_says_why(explain):
+    program = """
+        .fun .extern f(mem: %mem.M): [%mem.M, .I32] =
+            .let (`mem, cell) = %mem.alloc (.Cn [%mem.M, .I32], 0) mem;
+            .let (`mem, k) = %mem.load (%mem.store (mem, cell, return), cell);
+            k (mem, 1I32);
+    """
+    assert "stays in CPS: " in explain(program, "-O0").out
+
+
+def test_a_converted_program_is_refused(explain):
+    assert "converted already" in explain(str(parse(PROGRAM).run("closure-convert")), status=1).err
