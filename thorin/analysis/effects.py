@@ -1,7 +1,7 @@
 """Which continuation each effect belongs to, in a program that is not yet in mem-first form.
 
 An effect belongs to the deepest binder of its operands. Its only move is into the arms of a branch, when not every
-arm needs it. One with no variable among its operands belongs to each lambda that uses it, and is not listed here.
+arm needs it. One that gets no place, such as one without any variable, runs in each lambda that uses it.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from thorin.ir.free import EMPTY
 from thorin.ir.nodes import App, Def, Extract, Lam, Tuple
-from thorin.ir.walk import post_order, reachable
+from thorin.ir.walk import components, nodes, reachable
 from thorin.ir.world import World
 
 Predicate = Callable[[Def], bool]
@@ -25,6 +25,11 @@ class Placement(NamedTuple):
     on_edge: dict[Lam, dict[int, list[Def]]]  # for a lambda that ends in a branch: what runs on the way to each arm
     repeated: dict[Def, dict[Def, None]]  # for an effect with several places: the lambdas that use it, at any depth
 
+    def effects(self) -> set[Def]:
+        """Those that have a place."""
+        lists = [*self.on_entry.values(), *[effects for arms in self.on_edge.values() for effects in arms.values()]]
+        return {effect for effects in lists for effect in effects}
+
 
 def branch_of(lam: Lam) -> Extract | None:
     """The `(no, yes)#condition` that `lam` ends by calling."""
@@ -35,32 +40,42 @@ def branch_of(lam: Lam) -> Extract | None:
 def place_effects(
     world: World, roots: Iterable[Def], is_effect: Predicate, is_lazy: Predicate = lambda _: False
 ) -> Placement:
-    """A lazy effect, such as a pure call, also sinks into the one lambda that uses it."""
-    graph = post_order(roots, attrgetter("ops"))
-    effects = _in_order(graph, is_effect)
+    """A lazy effect, such as a pure call, never runs before a lambda that uses it does."""
+    graph = nodes(roots)
     placer = _Placer(world, graph, is_lazy)
-    for effect in effects:
-        free = world.free.of(effect)
-        if free is not EMPTY and free.var.lam:
-            placer.place(effect, free.var.lam)
+    effects = [node for node in graph if is_effect(node) and _owner(world, node)]
+    for effect in _in_order(world, sorted(effects, key=attrgetter("gid"))):
+        placer.place(effect)
     return placer.placement
 
 
-def _in_order(graph: list[Def], is_effect: Predicate) -> list[Def]:
-    """The effects in the order of their making, but each after those that it or a closure in it depends on."""
-    effects, latest = [], dict[Def, int]()
-    for node in graph:
-        if node.marks or is_effect(node):
-            time = max([latest.get(op, 0) for op in node.ops], default=0)
-            if is_effect(node):
-                effects.append(node)
-                time = max(time, node.gid)
-            latest[node] = time
-    return sorted(effects, key=latest.__getitem__)
+def _owner(world: World, effect: Def) -> Lam | None:
+    free = world.free.of(effect)
+    return None if free is EMPTY else free.var.lam
+
+
+def _in_order(world: World, effects: list[Def]) -> list[Def]:
+    """Keep the order of their making, but put each effect after those that a lambda among its operands uses."""
+    if not any(isinstance(node, Lam) for node in reachable(effects, lambda node: node.ops if node.marks else ())):
+        return effects
+    ordered, wanted = [], set(effects)
+    for group in components(effects, lambda node: node.ops if node.marks else ()):
+        by_owner: dict[Lam | None, list[Def]] = {}
+        for effect in sorted(wanted.intersection(group), key=attrgetter("gid")):
+            by_owner.setdefault(_owner(world, effect), []).append(effect)
+        members = set(group)
+        for owner, owned in by_owner.items():
+            # A cycle through the owner is recursion. Any other makes an effect wait for itself, so it has no place.
+            def inside(node: Def, members: set[Def] = members, age: int = owner.var.gid if owner else 0) -> list[Def]:
+                return [op for op in node.ops if op in members and world.free.of(op).age >= age]
+
+            alone = [node for node, *others in components(owned, inside) if not others]
+            ordered += [node for node in alone if node in wanted and _owner(world, node) is owner]
+    return ordered
 
 
 class _Placer:
-    def __init__(self, world: World, graph: list[Def], is_lazy: Predicate) -> None:
+    def __init__(self, world: World, graph: dict[Def, None], is_lazy: Predicate) -> None:
         self.world = world
         self.graph = graph
         self.is_lazy = is_lazy
@@ -70,7 +85,9 @@ class _Placer:
         self._sites: dict[Def, frozenset[Def]] = {}
         self._needing: dict[tuple[Lam, frozenset[Def]], dict[Def, None]] = {}
 
-    def place(self, effect: Def, owner: Lam) -> None:
+    def place(self, effect: Def) -> None:
+        owner = _owner(self.world, effect)
+        assert owner
         if owner not in self._direct:
             own = self._within(owner, [owner.body])
             self._direct[owner] = own, any(isinstance(n, Extract) and isinstance(n.tuple, Tuple) for n in own)
@@ -101,6 +118,8 @@ class _Placer:
             branch = branch_of(lam) if inner else None
             if inner and private == inner and (self._some_arms(inner) or (len(inner) == 1 and self.is_lazy(effect))):
                 pending += inner
+            elif inner and self.is_lazy(effect):
+                return []
             elif branch and not (all(map(users, branch.tuple.ops)) or users(branch.index, lam.body.ops[1])):
                 for position, arm in enumerate(branch.tuple.ops):
                     if isinstance(arm, Lam) and arm in private and len(self._users[arm]) == 1:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from importlib import import_module
 
 from thorin.dialects.base import Dialect
@@ -21,10 +20,9 @@ class _Unsupported(Dialect):
 class Registry:
     implicit = "compile"
 
-    def __init__(self, plugins: Iterable[Dialect] = ()) -> None:
+    def __init__(self) -> None:
         self._dialects: dict[str, Dialect] = {name: _Unsupported(name) for name in ("matrix", "regex")}
         self._dialects["opt"] = Dialect("opt", "// It only picks a pipeline, which has no meaning here.")
-        self._dialects |= {dialect.name: dialect for dialect in plugins}
 
     def exists(self, name: str) -> bool:
         return name in self._dialects or name in BUILT_IN

@@ -11,6 +11,7 @@ from thorin.ir.nodes import (
     Binder,
     Coerce,
     Def,
+    Extract,
     Hole,
     Lam,
     Lit,
@@ -76,6 +77,13 @@ class Equality:
         if isinstance(a, Coerce) or isinstance(b, Coerce):
             return self.equal(a.value, b) if isinstance(a, Coerce) else self.equal(a, b.ops[1])
         for array, other in (a, b), (b, a):
+            if (
+                self.lenient
+                and isinstance(array, Arr)
+                and isinstance(other, Extract)
+                and isinstance(other.tuple, Tuple)
+            ):
+                return self._all_equal([array] * len(other.tuple.ops), other.tuple.ops)  # `«(m, n)#i; T»`
             if isinstance(array, Arr) and isinstance(array.size, Hole):  # it may yet become `[]` or a lone element
                 return self.equal(array.size, self.world.arity(other)) and self.equal(self.world.resolve(array), other)
         if isinstance(a, Sigma | Arr) and isinstance(b, Sigma | Arr):

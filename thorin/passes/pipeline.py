@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from difflib import get_close_matches
-
-from thorin.ir.source import Note, ThorinError
+from thorin.analysis.converted import is_converted
+from thorin.ir.source import ThorinError
 from thorin.passes.autodiff import DIFFERENTIATED, autodiff
 from thorin.passes.autodiff.custom import RULES_ATTACHED, attach_rules
-from thorin.passes.closure_convert import CLOSED, closure_convert, is_converted
+from thorin.passes.closure_convert import CLOSED, closure_convert
 from thorin.passes.lower import LOWERED, lower
 from thorin.passes.manager import Manager, Pass
 from thorin.passes.mem_normalize import MEM_FIRST, mem_normalize
@@ -37,14 +36,6 @@ PASSES = (
     *(INLINE, PROMOTE_SLOTS, PRUNE_PARAMS, *OPTIMIZERS),
     *(AUTODIFF, CLOSURE_CONVERT, RECLAIM),
 )
-
-
-def find(name: str) -> Pass:
-    passes = {pass_.name: pass_ for pass_ in PASSES}
-    if name not in passes:
-        hints = [Note(f"did you mean `{match}`?") for match in get_close_matches(name, passes, 1)]
-        raise ThorinError(f"unknown pass `{name}`", None, *hints, Note(f"the passes are {', '.join(passes)}"))
-    return passes[name]
 
 
 def run(manager: Manager, level: int) -> None:

@@ -10,12 +10,12 @@ from __future__ import annotations
 from collections import Counter
 
 from thorin.analysis.calls import choices_of, forwarded
+from thorin.analysis.converted import is_converted
 from thorin.analysis.flow import Flow
 from thorin.dialects import clos
 from thorin.ir.free import EMPTY
 from thorin.ir.nodes import App, Axiom, Def, Lam, is_cn, is_op
-from thorin.ir.source import Note
-from thorin.ir.walk import nodes
+from thorin.ir.source import Note, ThorinError
 from thorin.ir.world import World
 from thorin.passes.closure_convert.captures import Environments, find_environments
 from thorin.passes.closure_convert.convert import Conversion
@@ -27,7 +27,9 @@ from thorin.passes.manager import Form
 
 def closure_convert(world: World) -> None:
     """Close every function: make it a block, lift it, or pack what it captures into a closure."""
-    if _violation(world):  # often there is nothing left to do after the optimizer
+    if violation := _violation(world):  # often there is nothing left to do after the optimizer
+        if is_converted(world):
+            raise ThorinError(f"a program that uses `%clos` must be closed, but {violation.message}", violation.span)
         Conversion(*decide(world)).run()
     choose_storage(world)
 
@@ -40,13 +42,6 @@ def decide(world: World) -> tuple[Returns, Environments]:
         Preparation(world, shelled).run()
         returns = find_returns(world)
     return returns, find_environments(returns.flow)
-
-
-def is_converted(world: World) -> bool:
-    """Whether the program spells out its closures, as this pass leaves it."""
-    return "%clos.Closure" in world.annexes and any(
-        isinstance(node, Axiom) and node.name.startswith("%clos.") for node in nodes(world.exports.values())
-    )
 
 
 def _violation(world: World) -> Note | None:

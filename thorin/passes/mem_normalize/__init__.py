@@ -8,10 +8,11 @@ Leaves: every continuation takes one token, first, and its other parameters flat
 from __future__ import annotations
 
 from thorin.analysis.calls import effects_of
+from thorin.analysis.converted import is_converted
 from thorin.dialects.base import is_effect
 from thorin.dialects.mem import is_token
 from thorin.ir.nodes import Arr, Def, Lam, Pi, is_cn
-from thorin.ir.source import Note
+from thorin.ir.source import Note, ThorinError
 from thorin.ir.walk import nodes
 from thorin.ir.world import World
 from thorin.passes.manager import Form
@@ -21,7 +22,10 @@ from thorin.passes.mem_normalize.shapes import CTypes, FlatTypes, holds_token
 
 def mem_normalize(world: World) -> None:
     """Move or insert `mem` first in every function and type, and chain each continuation's effects."""
-    Sequencer(world).run()
+    if not is_converted(world):
+        Sequencer(world).run()
+    elif violation := _violation(world):
+        raise ThorinError(f"a program that uses `%clos` must be mem-first, but {violation.message}", violation.span)
 
 
 def _violation(world: World) -> Note | None:

@@ -10,8 +10,9 @@ from thorin.dialects import direct
 from thorin.dialects.base import is_effect, meaning_of
 from thorin.dialects.mem import is_token
 from thorin.ir.free import EMPTY
-from thorin.ir.nodes import App, Def, Idx, Lam, Pi, Sort, Tuple, Var, is_cn, is_op, uncurry
+from thorin.ir.nodes import App, Axiom, Def, Idx, Lam, Pi, Sort, Tuple, Var, is_cn, is_op, uncurry
 from thorin.ir.rewrite import Rewriter
+from thorin.ir.source import ThorinError
 from thorin.ir.world import World
 from thorin.passes.cps import Thread, continuation
 from thorin.passes.mem_normalize.boundary import Boundary
@@ -47,7 +48,8 @@ class Sequencer(Rewriter):
         self.types = FlatTypes(world)
         self.boundary = Boundary(self, self.types)
         self.placement: Placement = place_effects(world, world.exports.values(), _is_ordered, _is_pure_call)
-        self._ownerless = False  # whether this continuation has run an effect that has no variable
+        self._placed = self.placement.effects()
+        self._improvised = False  # whether this continuation has run an effect that has no place
 
     def run(self) -> None:
         exports = {name: self.boundary.entry(lam) for name, lam in self.world.exports.items()}
@@ -57,7 +59,7 @@ class Sequencer(Rewriter):
     def visit(self, old: Def) -> Def:
         if isinstance(old, App):
             if _is_ordered(old):
-                self._ownerless |= self.world.free.of(old) is EMPTY
+                self._improvised |= old not in self._placed
                 return self._call(old) if is_call(old) else self._effect(old)
             self.world.here = old.span
             if old.type is self.world.never:
@@ -102,11 +104,11 @@ class Sequencer(Rewriter):
         private = [self.placement.repeated[effect] for effect in repeated if not is_token(effect.type)]
         if private:
             self.queue = []
-        self.thread, self._ownerless = Thread(self.world, new), False
+        self.thread, self._improvised = Thread(self.world, new), False
         for effect in effects:
             self.rewrite(effect)
         finish()
-        if self._ownerless:
+        if self._improvised:
             self._forget(known, self._outlives_continuation)
         if private:
             self.drain()
@@ -121,7 +123,7 @@ class Sequencer(Rewriter):
                 self.done[old] = new
 
     def _outlives_continuation(self, old: Def) -> bool:
-        return isinstance(old, Lam | Var) or (_is_ordered(old) and self.world.free.of(old) is not EMPTY)
+        return isinstance(old, Lam | Var) or old in self._placed
 
     def _independent_of(self, users: set[Def], old: Def) -> bool:
         if not isinstance(old, Lam) or old in users:
@@ -162,6 +164,8 @@ class Sequencer(Rewriter):
             value = self.rewrite(arg)
             self.world.here = call.span
             return self.boundary.call(self.thread, type, target, value)
+        if isinstance(head := uncurry(callee)[0], Axiom):
+            raise ThorinError(f"`{head.name}` cannot be compiled to code", call.span)
         target, args = self.rewrite(callee), self._flatten(self.types.shape(type.dom), arg)
         self.world.here = call.span
         return self.thread.jump(target, [*args, *extra])

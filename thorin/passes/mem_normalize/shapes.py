@@ -65,10 +65,8 @@ class FlatTypes(Rewriter):
         world = self.world
         if is_token(old):
             return world.unit_type
-        if is_op(old, "%ffi.Fn"):
+        if is_op(old, "%ffi.Fn") or is_op(old, "%clos.Closure"):  # their domains are flat already
             return old
-        if is_op(old, "%clos.Closure"):
-            raise world.error("`%clos` operations belong to programs that are already in closure-converted form")
         if not isinstance(old, Pi):
             return super().visit(old)
         if old in self._unfinished:  # a cycle, whose `.rec` has been flattened away

@@ -7,8 +7,10 @@ Leaves: the same form, with fewer functions and closures. What is left is first-
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from thorin.analysis.census import Census
+from thorin.analysis.converted import is_converted
 from thorin.ir.world import World
 from thorin.passes.optimize.inline import Inliner
 from thorin.passes.optimize.params import prune
@@ -21,22 +23,22 @@ MAX_ROUNDS = 4
 
 def inline(world: World) -> None:
     """Inline small and once-called functions, and specialize higher-order ones for known functions."""
-    _specialize(world.analysis(Census))
+    _rounds(world, [_specialize], 1)
 
 
 def contify(world: World) -> None:
     """Turn a function that always returns to one place into a block, and its tail recursion into a loop."""
-    prune(world.analysis(Census), only_returns=True)
+    _rounds(world, [partial(prune, only_returns=True)], 1)
 
 
 def prune_params(world: World) -> None:
     """Remove the parameters that are dead or always get the same constant or function; this includes `contify`."""
-    prune(world.analysis(Census))
+    _rounds(world, [prune], 1)
 
 
 def promote_slots(world: World) -> None:
     """Turn a slot that is only loaded and stored into values."""
-    promote(world.analysis(Census))
+    _rounds(world, [promote], 1)
 
 
 def simplify(world: World) -> None:
@@ -54,7 +56,7 @@ def _specialize(census: Census) -> None:
 
 
 def _rounds(world: World, steps: list[Step], rounds: int) -> None:
-    idle = 0
+    idle = len(steps) if is_converted(world) else 0
     for step in steps * rounds:
         if idle < len(steps):
             before = world.exports

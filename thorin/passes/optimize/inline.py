@@ -103,7 +103,8 @@ class Inliner:
             frame.replay(body.effects)
             callee, args = frame.rewrite(body.callee), [frame.argument(arg) for arg in body.args]
             site, next_stub = stub.old.body, self.stubs.get(callee)
-            if next_stub is None or not self._should_inline(next_stub, args):
+            # A function that is applied to itself would only burn the fuel.
+            if next_stub is None or callee in args or not self._should_inline(next_stub, args):
                 break
             stub, frame = next_stub, self._open(next_stub, args, is_copy=next_stub.uses > 1)
         if next_stub and self.specialize:

@@ -1,0 +1,70 @@
+"""The programs of tests/cases/closures: in the interpreter, through the JIT, and built by clang without its help."""
+
+import re
+import shutil
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+from interop.native_tools import needs
+
+import thorin
+
+CASES = Path(__file__).parent / "cases"
+SPECS = tomllib.loads((CASES / "closures" / "cases.toml").read_text(encoding="utf-8"))
+CLANG = next(filter(shutil.which, [f"clang-{version}" for version in range(22, 17, -1)]), "clang-19")
+each_case = pytest.mark.parametrize("name", SPECS)
+
+# In place of support.c, so that the interpreter needs no C compiler.
+SUPPORT = {
+    "println_i32": "(mem: %mem.M, x: .I32, k: .Cn %mem.M) = k (%io.newline (%io.print.int (mem, x)))",
+    "println_i64": "(mem: %mem.M, x: .I64, k: .Cn %mem.M) = k (%io.newline (%io.print.int (mem, x)))",
+    "opaque_i32": "(mem: %mem.M, x: .I32, k: .Cn [%mem.M, .I32]) = k (mem, x)",
+}
+WITHOUT_C = [name for name in SPECS if "_f64 " not in (CASES / "closures" / name).read_text(encoding="utf-8")]
+
+
+def short_runs(name):
+    return [run for run in SPECS[name]["runs"] if not run.get("heavy")]
+
+
+def expected(run):
+    return run.get("exit", 0), run.get("stdout", "")
+
+
+def build(name, level, folder):
+    ll = folder / "case.ll"
+    ll.write_text(thorin.load(CASES / "closures" / name).to_llvm(level, verify=True))
+    flags = ["-w", "-O0", "-fverify-intermediate-code"]
+    subprocess.run([CLANG, *flags, ll, CASES / "support.c", "-lm", "-o", folder / "case"], check=True)
+    return folder / "case"
+
+
+@pytest.mark.parametrize("name", WITHOUT_C)
+def test_in_the_interpreter_before_and_after_the_passes(name):
+    text = (CASES / "closures" / name).read_text(encoding="utf-8")
+    module = thorin.parse(re.sub(r"\.ccon (\w+) .*;", lambda found: f".con {found[1]}{SUPPORT[found[1]]};", text))
+    run = short_runs(name)[0]
+    assert tuple(module.interpret(run.get("args", []))) == expected(run)
+    assert tuple(module.run("reclaim", verify=True).interpret(run.get("args", []))) == expected(run)
+
+
+@needs(CLANG)
+@each_case
+@pytest.mark.parametrize("level", [0, 2])
+def test_in_constant_stack_without_help_from_llvm(name, level, tmp_path):
+    program = build(name, level, tmp_path)
+    for run in SPECS[name]["runs"]:
+        limits = f'ulimit -s 8192; ulimit -v {run.get("memory_mb", 4096) << 10} 2>/dev/null; exec "$@"'
+        done = subprocess.run(["sh", "-c", limits, "sh", program, *run.get("args", [])], capture_output=True, text=True)
+        assert (done.returncode, done.stdout) == expected(run)
+
+
+@needs(CLANG, "valgrind")
+@each_case
+def test_valgrind_finds_no_invalid_access(name, tmp_path):
+    run = short_runs(name)[-1]
+    command = ["valgrind", "-q", "--error-exitcode=99", build(name, 0, tmp_path), *run.get("args", [])]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == expected(run), done.stderr
