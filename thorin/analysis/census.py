@@ -14,12 +14,15 @@ from thorin.ir.nodes import App, Def, Idx, Lam, Pi, Var
 from thorin.ir.walk import nodes, post_order, reachable
 from thorin.ir.world import World
 
+LARGE = 20_000  # nodes
+
 
 class Census:
     def __init__(self, world: World) -> None:
         self.world = world
         self.graph = nodes(world.exports.values())
         self.uses = Counter(chain(world.exports.values(), chain.from_iterable([node.ops for node in self.graph])))
+        self.is_large = len(self.graph) > LARGE  # so not worth copying just to do what LLVM will
         self.returns = ReturnsByType(world)
         self.bodies: dict[Lam, Body] = {}
         self.callers: dict[Def, list[Lam]] = {}

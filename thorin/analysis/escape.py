@@ -59,7 +59,7 @@ class Escapes:
                 self._sources.setdefault(param, []).append((type, position))
         for node in self.flow.values:
             if is_cast(node) and self._tracks(node.ops[1]) and not self._tracks(node):
-                self._lost.setdefault(node.arg, Note("cast to a number", node.span))
+                self._lost.setdefault(node.ops[1], Note("cast to a number", node.span))
 
     @cached_property
     def outlive_iteration(self) -> dict[Hashable, Note]:

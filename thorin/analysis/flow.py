@@ -21,8 +21,10 @@ ReturnPosition = Callable[[Def], int | None]
 
 def raw_continuation(callee: Def) -> int | None:
     """The return position after closure conversion, when all other function values are closures."""
-    fields = callee.type.ops[0].ops
-    return next((position - 1 for position, field in enumerate(fields) if isinstance(field, Pi)), None)
+    for position, field in enumerate(callee.type.ops[0].ops):
+        if field.__class__ is Pi:
+            return position - 1
+    return None
 
 
 class Flow:

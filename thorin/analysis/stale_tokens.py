@@ -6,6 +6,7 @@ One walk follows the uses of lambdas, and sees each node once. So it may miss a 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from itertools import chain
 
 from thorin.dialects.base import is_effect
 from thorin.ir.nodes import App, Axiom, Def, Extract, Lam, Pack, Tuple, is_op
@@ -19,7 +20,10 @@ MAX_WARNINGS = 20
 def stale_tokens(world: World) -> list[Note]:
     """One warning for each use, in the order of the source."""
     roots = [*world.written] or [*world.exports.values()]
-    walk = _Walk(world, nodes(roots))
+    live = nodes(roots)
+    if not any(map(_is_write, chain(live, chain.from_iterable(world.written.values())))):
+        return []
+    walk = _Walk(world, live)
     for lam in roots:
         walk.enter(lam)
     return [Note(message, span) for span, message in sorted(walk.found.items(), key=lambda entry: entry[0].start)]

@@ -77,7 +77,9 @@ class FreeVars:
                     cyclic.append(op)
                 else:
                     self._visit(op, order, active, cyclic)
-        if not node.complete if isinstance(node, Binder) else node.__class__ is Hole and not node.ops:
+        if len(node.ops) < 2 and (
+            not node.complete if isinstance(node, Binder) else isinstance(node, Hole) and not node.ops
+        ):
             self._unfinished.setdefault(node, len(self._provisional))
         node.free = self._gather(node)
         order.append(node)
@@ -111,9 +113,10 @@ class FreeVars:
                 free = more if free is EMPTY else self._union(free, more)
         if isinstance(node, Binder):
             for var in reversed(node.bound):
-                free = self._without(free, var)
+                free = free.rest if free.age == var.gid else self._without(free, var)
         elif isinstance(node, Var):
-            free = self._union(self._cons(node, EMPTY), free)
+            own = self._cons(node, EMPTY)
+            free = own if free is EMPTY else self._union(own, free)
         return free
 
     def _cons(self, var: Var, rest: VarList) -> VarList:

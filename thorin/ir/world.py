@@ -76,6 +76,7 @@ class World:
         self._tuples: dict[Ops, Def] = {}
         self._sigmas: dict[Ops, Def] = {}
         self._extracts: dict[Ops, Def] = {}
+        self._all_indices: dict[int, list[Def]] = {}
         self._parts: dict[Def, list[Def]] = {}
         self._indices: dict[builtins.tuple[int, int], Def] = {}
         self._equal: dict[Ops, bool] = {}
@@ -252,12 +253,12 @@ class World:
 
     def app(self, callee: Def, arg: Def) -> Def:
         """`callee @arg`: no implicit argument is inserted."""
-        unfolds = callee.__class__ is Lam and callee.unfolds  # type: ignore[attr-defined]
+        unfolds = callee.__class__ is Lam and callee.unfolds
         key = callee, arg
         node = self._apps.get(key)
         if node is not None and not unfolds:
             return node
-        pi = self.resolve(callee.type)
+        pi = self.resolve(callee.type) if callee.type.marks else callee.type
         if not (isinstance(pi, Pi) and pi.complete):
             raise self.error(f"a value of type `{self.show(pi)}` cannot be called")
         if arg.type is not pi.ops[0]:
@@ -340,9 +341,7 @@ class World:
             return list(value.ops)
         parts = self._parts.get(value)
         if parts is None:
-            count = self.count(value.type)
-            assert count is not None
-            parts = self._parts[value] = [self.extract(value, self.index(i, count)) for i in range(count)]
+            parts = self._parts[value] = self._project(value)
         return parts.copy()
 
     def part(self, value: Def, position: int) -> Def:
@@ -449,12 +448,22 @@ class World:
                 return folded
         return node
 
+    def _project(self, value: Def) -> list[Def]:
+        count = self.count(value.type)
+        assert count is not None
+        if count not in self._all_indices:
+            self._all_indices[count] = [self.index(position, count) for position in range(count)]
+        indices, type = self._all_indices[count], value.type
+        if type.__class__ is not Sigma or type.marks or self._singleton in type.ops or not isinstance(value, Var | App):
+            return [self.extract(value, index) for index in indices]
+        # The usual case, a parameter or an effect, to which no rule applies.
+        parts, known = [], self._extracts
+        for field, index in zip(type.ops, indices, strict=True):
+            ops = value, index
+            parts.append(known.get(ops) or known.setdefault(ops, self._new(Extract, field, ops)))
+        return parts
+
     def _extract(self, aggregate: Def, index: Def) -> Def:
-        type = aggregate.type
-        if type.__class__ is Sigma and not type.marks and aggregate.__class__ in (Var, App) and isinstance(index, Lit):
-            field = type.ops[index.value] if index is self._indices.get((index.value, len(type.ops))) else None
-            if field is not None and field is not self._singleton:  # the usual projection, to which no rule applies
-                return self._new(Extract, field, (aggregate, index))
         type = self.resolve(aggregate.type)
         if isinstance(index.type, Sigma) or isinstance(index, Tuple) or 1 < (self.count(index.type) or 0) < SMALL:
             return self.tuple([self.extract(aggregate, part) for part in self.parts(index)])

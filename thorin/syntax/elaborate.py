@@ -56,8 +56,9 @@ class Expressions:
 
     def type(self, node: ast.Node) -> Def:
         type = self.expr(node)
-        self.at(node)
-        self.world.sigma([type])  # checks that it is one
+        if type.type is not self.world.star:
+            self.at(node)
+            self.world.sigma([type])  # checks that it is one
         return type
 
     def at(self, node: ast.Node | Token) -> Span:

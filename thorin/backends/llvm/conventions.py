@@ -74,7 +74,9 @@ def _sides(calls: CallGraph, target: Def) -> tuple[list[Def], list[Def] | None]:
 
 
 def _plain(convention: str, types: Types, params: list[Def], results: list[Def] | None) -> Signature:
-    return Signature(convention, [types.of(p) for p in params], results and [types.of(r) for r in results])
+    return Signature(
+        convention, [types.of(p) for p in params], None if results is None else [types.of(r) for r in results]
+    )
 
 
 def _spill(types: Types, params: list[Def], results: list[Def] | None, integers: int) -> Signature:

@@ -77,6 +77,8 @@ class Wrap(_Arithmetic):
         return exact % modulus(size)
 
     def simplify(self, world: World, call: App) -> Def | None:
+        if call.ops[1].ops[0].__class__ is not Lit and call.ops[1].ops[-1].__class__ is not Lit:
+            return None  # every rule needs a literal
         simpler = _neutral(world, self.sub, call)
         if simpler or self.sub == "shl" or not is_lit(call.ops[0].ops[1], 0):
             return simpler

@@ -50,7 +50,7 @@ def _violation(world: World) -> Note | None:
     for function in flow.functions:
         if world.free.of(function) is not EMPTY:
             return Note(f"`{function.name or 'λ'}` has free variables", function.span)
-    code = {node.arg for node in flow.values if is_op(node, "%clos.static") or is_op(node, "%ffi.address")}
+    code = {node.ops[1] for node in flow.values if is_op(node, "%clos.static") or is_op(node, "%ffi.address")}
     code |= {world.part(e.arg, 1) for body in flow.bodies.values() for e in body.effects if clos.is_pack(e)}
     for value in flow.values:
         if is_cn(value.type) and value not in code and not (isinstance(value, App) and value.missing > 0):

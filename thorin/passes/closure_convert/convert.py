@@ -135,6 +135,7 @@ class Conversion(BlockRewriter):
             return self.thread.jump(world.extract(world.tuple([self.lams[arm] for arm in choices]), index), [])
         position = self.returns.position(callee)
         args = [self._return(old, arg) if i == position else self.rewrite(arg) for i, arg in enumerate(body.args)]
+        target: Def
         if isinstance(callee, Lam):
             carriers = self._carriers(callee) if callee in flow.functions else []
             target, args = self._code(callee), [*[self.rewrite(node) for node in carriers], *args]

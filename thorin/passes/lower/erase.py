@@ -69,7 +69,7 @@ def unerased(world: World, graph: Collection[Def]) -> Note | None:
         ):
             return Note(f"the type `{world.show(node)}` depends on a value", node.span)
     # What is left of `.Idx n` is a result that is coerced at once, and an operand that has just been.
-    results = {node for node in suspects if isinstance(node, App | Extract) and is_open(node.type)}
+    results: set[Def] = {node for node in suspects if isinstance(node, App | Extract) and is_open(node.type)}
     results = {node for node in results if not (isinstance(node, App) and node.missing > 0)}
     results |= {node for node in suspects if isinstance(node, Idx) and is_open(node)}
     for node in graph if results else ():

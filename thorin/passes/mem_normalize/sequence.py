@@ -10,7 +10,7 @@ from thorin.dialects import direct
 from thorin.dialects.base import is_effect, meaning_of
 from thorin.dialects.mem import is_token
 from thorin.ir.free import EMPTY
-from thorin.ir.nodes import App, Axiom, Def, Idx, Lam, Pi, Sort, Tuple, Var, is_cn, is_op, uncurry
+from thorin.ir.nodes import App, Axiom, Bot, Def, Idx, Lam, Pi, Sort, Tuple, Var, is_cn, is_op, uncurry
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import ThorinError
 from thorin.ir.world import World
@@ -21,7 +21,7 @@ from thorin.passes.mem_normalize.shapes import FlatTypes, Shape, holds_token
 
 def is_call(node: Def) -> bool:
     """Whether `node` is a direct-style call."""
-    if not isinstance(node, App) or is_cn(node.ops[0].type):
+    if not isinstance(node, App) or node.type.__class__ is Bot:
         return False
     return node.missing < 0 or isinstance(meaning_of(node), direct.Call)
 
@@ -31,7 +31,7 @@ def is_direct(node: Def) -> bool:
 
 
 def _is_ordered(node: Def) -> bool:
-    return isinstance(node, App) and (is_effect(node) or is_call(node))
+    return node.__class__ is App and (is_effect(node) or is_call(node))
 
 
 def _is_pure_call(node: Def) -> bool:
@@ -164,7 +164,7 @@ class Sequencer(Rewriter):
             value = self.rewrite(arg)
             self.world.here = call.span
             return self.boundary.call(self.thread, type, target, value)
-        if isinstance(head := uncurry(callee)[0], Axiom):
+        if isinstance(head := uncurry(callee)[0], Axiom) and not (isinstance(callee, App) and callee.axiom):
             raise ThorinError(f"`{head.name}` cannot be compiled to code", call.span)
         target, args = self.rewrite(callee), self._flatten(self.types.shape(type.dom), arg)
         self.world.here = call.span

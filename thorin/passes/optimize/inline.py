@@ -131,12 +131,14 @@ class Inliner:
         census, (_, callee, args) = self.census, self.census.bodies[lam]
         if not isinstance(callee, Lam) or callee.foreign:
             return False
+        known = [position for position, arg in enumerate(args) if isinstance(arg, Lam) and not arg.foreign]
+        if census.is_large and not self._reveals(callee, known):
+            return False
         if self._is_open_to_copies(callee) and (census.uses[callee] == 1 or census.size[callee] <= TINY):
             return True
-        functions = [position for position, arg in enumerate(args) if isinstance(arg, Lam) and not arg.foreign]
         if not self.specialize or census.size[callee] > MAX_SPECIALIZED:
             return False
-        return self._gains(callee, functions) or not set(functions).isdisjoint(self._fixable(callee, with_return=False))
+        return self._gains(callee, known) or not set(known).isdisjoint(self._fixable(callee, with_return=False))
 
     def _should_inline(self, stub: Stub, args: list[Def]) -> bool:
         if stub.fixed or not self._is_open_to_copies(stub.old):
@@ -154,11 +156,18 @@ class Inliner:
         return lam not in self.census.recursive and lam not in self.census.with_frame
 
     def _gains(self, lam: Lam, known: list[int]) -> bool:
+        is_function = self.census.returns.position(lam.type) is not None
+        return (
+            is_function
+            and self._reveals(lam, known)
+            and self._is_open_to_copies(lam)
+            and self.census.size[lam] <= MAX_INLINED
+        )
+
+    def _reveals(self, lam: Lam, known: list[int]) -> bool:
         """Whether inlining `lam` makes a function known: one that it takes, or one that it returns."""
         position = self.census.returns.position(lam.type)
-        if not self._is_open_to_copies(lam) or self.census.size[lam] > MAX_INLINED or position is None:
-            return False
-        results = self.world.fields(lam.type.dom.ops[position + 1].ops[0])
+        results = () if position is None else lam.type.dom.ops[position + 1].ops[0].ops
         return any(i != position or any(isinstance(result, Pi) for result in results) for i in known)
 
     def _known_functions(self, args: list[Def]) -> list[int]:

@@ -21,8 +21,13 @@ def prune(census: Census, only_returns: bool = False) -> None:
     sources = _sources(census)
     removed: dict[Def, Def | None] = {} if only_returns else dict.fromkeys(_dead(census, sources))
     removed = {**_constant(census, sources, only_returns), **removed}
-    if removed:
+    # LLVM inlines a function that has one caller, and then has its arguments too.
+    if any(len(sources[param]) > 1 or not census.is_large or _is_function(census, param) for param in removed):
         _Pruning(census, removed).run()
+
+
+def _is_function(census: Census, param: Def) -> bool:
+    return isinstance(param.type, Pi) and census.returns.position(param.type) is not None
 
 
 def _sources(census: Census) -> dict[Def, list[Def]]:

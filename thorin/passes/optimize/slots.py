@@ -100,7 +100,7 @@ class _Promotion(BlockRewriter):
         params, new_params = params_of(self.world, old), params_of(self.world, self.thread.lam)
         for param, new in zip(params, new_params, strict=False):
             self.done[param], new.name = new, param.name
-        self.contents = self.inherited.pop(old, None) or dict(
+        self.contents = self.inherited.pop(old, {}) or dict(
             zip(self._takes(old), new_params[len(params) :], strict=True)
         )
 
