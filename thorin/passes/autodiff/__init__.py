@@ -12,11 +12,12 @@ Churavy, "Instead of Rewriting Foreign Code for Machine Learning, Automatically 
 
 from __future__ import annotations
 
-from thorin.dialects.base import is_effect
+from collections.abc import Iterable
+
 from thorin.ir.nodes import App, Def, is_op
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import Note, ThorinError
-from thorin.ir.walk import nodes, reachable
+from thorin.ir.walk import nodes
 from thorin.ir.world import World
 from thorin.passes.manager import Form
 
@@ -25,10 +26,12 @@ _MARKERS = frozenset(f"%autodiff.{name}" for name in ("ad", "derive", "custom", 
 
 def autodiff(world: World) -> None:
     """Build the derivatives that `%autodiff.ad` asks for."""
-    from thorin.passes.autodiff.derive import derive  # few programs need it
+    from thorin.passes.autodiff.derive import derive  # few programs need these
+    from thorin.passes.autodiff.twins import add_twins, runs
 
-    while requests := [node for node in markers(world) if is_op(node, "%autodiff.derive")]:
-        innermost = [request for request in requests if not _differentiates(world, request.arg)]
+    add_twins(world, _requests(markers(world)))
+    while requests := _requests(markers(world)):
+        innermost = [request for request in requests if not _requests(runs(world, request.arg))]
         if not innermost:
             raise ThorinError("a function cannot be differentiated if it uses its own derivative", requests[0].span)
         _Replacement(world, {request: derive(world, request) for request in innermost}).run()
@@ -45,14 +48,8 @@ def markers(world: World) -> list[App]:
     return [call for call in calls if call.axiom and call.axiom.name in _MARKERS]
 
 
-def _differentiates(world: World, function: Def) -> bool:
-    """Whether running `function` may take a derivative. What it captures has been computed before."""
-    captured = set(world.free.of(function).to_list())
-
-    def runs(node: Def) -> tuple[Def, ...]:
-        return () if is_effect(node) and world.free.of(node).var in captured else node.ops
-
-    return any(is_op(node, "%autodiff.derive") for node in reachable([function], runs))
+def _requests(graph: Iterable[Def]) -> list[App]:
+    return [node for node in graph if isinstance(node, App) and is_op(node, "%autodiff.derive")]
 
 
 class _Replacement(Rewriter):

@@ -47,6 +47,8 @@ class Activity:
         self._accesses: list[App] = []
         for block in region.bodies:
             self._block(block)
+        for gate, call in region.externals.items():
+            self._external(gate, call)
         inputs, outputs = params_of(world, region.start), params_of(world, region.exit)
         shared = self._memory_behind([*inputs, *outputs])
         accessed = [operand for access in self._accesses for operand in operands_of(world, access)]
@@ -102,9 +104,7 @@ class Activity:
         if entry not in region.externals:
             for position, param in enumerate(params_of(world, block)):
                 self._sources[param].append((entry, position))
-        if exit in region.externals:
-            self._external(exit, region.externals[exit])
-        else:
+        if exit not in region.externals:
             for position, arg in enumerate(body.args):
                 self._sources[exit, position].append(arg)
 
@@ -136,14 +136,14 @@ class Activity:
         elif isinstance(call.callee, Lam):
             self._obstruct(f"the C function `{call.callee.name}`", call.span, gate, call.args, call.results)
         else:
-            self._obstruct("a function that is chosen at run time", call.span, gate, call.args, call.results)
+            name = "a C function pointer" if isinstance(call.callee, App) else "a function that is chosen at run time"
+            self._obstruct(name, call.span, gate, call.args, call.results)
 
     def _obstruct(self, name: str, span: Span | None, owner: Def, args: list[Def], results: list[Def]) -> None:
         """Unknown code may read and write the memory that it is given. Bytes are taken for text."""
-        shadowed = [
-            base for arg in args for base in bases(self.world, arg) if self.region.shadows.rewrite(base) is not base
-        ]
-        types = reachable([arg.type for arg in shadowed], self._behind)
+        shadowed = [arg for arg in args if self.region.shadows.rewrite(arg) is not arg]
+        origins = [place for place in reachable(shadowed, self._sources_of) if isinstance(place, Def)]
+        types = reachable([leaf for node in origins for leaf in leaves(node.type) if is_pointer(leaf)], self._behind)
         memory = [Memory(type) for type in types if is_number(type) and idx_size(type) != 256]
         for for_floats in (True, False):
             obstacle = Obstacle(name, span, owner, for_floats)
@@ -181,10 +181,13 @@ class Activity:
     def _is_unshadowed(self, node: Def) -> bool:
         return is_pointer(node.type) and bool(node.marks) and self.region.shadows.is_lacking(node)
 
+    def _has_gradient(self, value: Def) -> bool:
+        return (value in self._varied and bool(numbers(value.type))) or self.region.shadows.rewrite(value) is not value
+
     def _check_access(self, access: App, constant: dict[Hashable, None]) -> None:
         world, (pointer, *stored) = self.world, operands_of(self.world, access)
         is_constant = pointer in constant or self._is_unshadowed(pointer)
-        if is_constant and stored and stored[0] in self._varied and numbers(stored[0].type):
+        if is_constant and stored and self._has_gradient(stored[0]):
             hint = Note("pass the pointer as an argument, or allocate the memory in the differentiated function")
             raise ThorinError("this store loses a gradient, since its pointer has no shadow", access.span, hint, _STOP)
         accessed = set(leaves(pointee(world, pointer.type)))

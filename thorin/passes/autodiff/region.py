@@ -28,7 +28,7 @@ from thorin.passes.autodiff import values
 from thorin.passes.autodiff.tape import Arena
 from thorin.passes.autodiff.values import holds_pointer, is_root, mentions_function
 from thorin.passes.closure_convert.returns import ReturnsByType
-from thorin.passes.cps import BlockRewriter, Thread, call, continuation, continuation_type
+from thorin.passes.cps import BlockRewriter, Thread, call, continuation
 
 
 class External(NamedTuple):
@@ -121,7 +121,9 @@ class _Isolation(BlockRewriter):
     # Values
 
     def visit(self, old: Def) -> Def:
-        world = self.world
+        world, plain = self.world, self._without_twin(old)
+        if plain is not old:
+            return self.rewrite(plain)
         if isinstance(old, Lam) or is_op(old, "%autodiff.rule"):
             return self._as_value(old)
         if is_root(old):
@@ -130,13 +132,12 @@ class _Isolation(BlockRewriter):
             return old
         if is_type(old) and world.free.of(old) is EMPTY and not mentions_function(old):
             return old
-        if isinstance(old, Pi):
-            knot = world.nominal(Pi, world.star, old.name) if old.nominal else None
-            if knot:
-                self.done[old] = knot
-            params = with_shadows([self.rewrite(param) for param in world.fields(old.dom)[1:]])
-            return world.pi(continuation_type(world, params).dom, world.never, nominal=knot)
-        return super().visit(old)
+        return values.with_params(self, old, with_shadows) if isinstance(old, Pi) else super().visit(old)
+
+    def _without_twin(self, function: Def) -> Def:
+        """A parameter of the region is one of its own functions, so it needs no rule."""
+        plain = self.world.part(function.ops[1], 0) if is_op(function, "%autodiff.rule") else function
+        return plain if is_root(plain) and plain in self.done and plain not in self._outside else function
 
     def _from_outside(self, value: Def) -> Def:
         if is_cn(value.type):
@@ -226,7 +227,7 @@ class _Isolation(BlockRewriter):
     # Calls. The callee is an old node, and the arguments are new ones.
 
     def _call(self, thread: Thread, callee: Def, args: list[Def]) -> None:
-        world, site = self.world, self.world.here
+        world, site, callee = self.world, self.world.here, self._without_twin(callee)
         if choices := choices_of(callee):
             arms = [continuation(world, [], "arm")[0] for _ in choices]
             branch = world.extract(world.tuple(arms), self.rewrite(callee.ops[1]))

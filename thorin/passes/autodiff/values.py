@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from thorin.analysis.calls import param_position
 from thorin.dialects.autodiff import MAX_ELEMENTS, is_float
@@ -10,16 +10,18 @@ from thorin.dialects.base import is_effect
 from thorin.dialects.duals import is_pointer, is_tuple, leaves
 from thorin.dialects.mem import pointee
 from thorin.ir.nodes import Arr, Coerce, Def, Extract, Idx, Pi, idx_size, is_op
+from thorin.ir.rewrite import Rewriter
 from thorin.ir.walk import reachable
 from thorin.ir.world import World
-from thorin.passes.cps import Thread
+from thorin.passes.cps import Thread, continuation_type
 
 Path = Sequence[Def]  # indices into nested tuples
 
 
 def is_number(type: Def) -> bool:
     """Whether `type` is a scalar that has a tangent. A `.Bool` has none."""
-    return is_float(type) or (idx_size(type) or 3 * isinstance(type, Idx)) > 2
+    is_integer = isinstance(type, Idx) or idx_size(type) is not None
+    return is_float(type) or (is_integer and idx_size(type) not in (1, 2))
 
 
 def numbers(type: Def) -> list[Def]:
@@ -34,6 +36,16 @@ def mentions_function(type: Def) -> bool:
     """Whether there is a closure in a `type`, or behind its pointers."""
     parts = reachable([type], lambda node: () if is_op(node, "%ffi.Fn") else node.ops)
     return any(isinstance(part, Pi) for part in parts)
+
+
+def with_params(rewriter: Rewriter, old: Pi, extend: Callable[[list[Def]], list[Def]]) -> Pi:
+    """Rewrite a continuation type, which may be recursive, and `extend` its parameters."""
+    world = rewriter.world
+    knot = world.nominal(Pi, world.star, old.name) if old.nominal else None
+    if knot:
+        rewriter.done[old] = knot
+    params = extend([rewriter.rewrite(param) for param in world.fields(old.dom)[1:]])
+    return world.pi(continuation_type(world, params).dom, world.never, nominal=knot)
 
 
 def is_root(node: Def) -> bool:
