@@ -24,6 +24,22 @@ def test_every_way_to_run_a_generated_program_agrees(text):
     assert compare(text) is not None
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        """.lam g(x: .I32)@(.ff): .I32 = x;
+        .let y = g argc;
+        .lam r(b: .Bool)@(.ff): .I32 = (s .tt, y)#b .and .lam s(b: .Bool)@(.ff): .I32 = (r b, argc)#b;
+        return (mem, (r, s)#odd (%core.icmp.e (s odd, argc)))""",
+        ".lam r(b: .Bool)@(.ff): .I32 = (r .tt, argc)#b; return (mem, r (%core.bit1.neg 0 odd))",
+    ],
+    ids=["a call that a recursive group needs", "a recursive call without the function's own parameter"],
+)
+def test_programs_that_once_disagreed(body):
+    head = ".plugin core; .fun .extern main(mem: %mem.M, argc: .I32): [%mem.M, .I32] ="
+    assert compare(f"{head} .let odd = %core.conv.u 2 argc; {body};") is not None
+
+
 def test_the_closure_forms_are_reported():
     assert "heap closure" in compare(ADDER)
 
