@@ -123,18 +123,27 @@ OPERATIONS = [
 ]
 
 
+@pytest.fixture(scope="module")
+def all_operations():
+    """One function selects among all of them, so those outside their domain must not spoil the others."""
+    index = f".Idx {len(OPERATIONS)}"
+    derivative = f"""(x: R, i: {index}): R =
+        .ret (_, back) = %autodiff.ad {{}} $ (x, i); .ret (by_x, _) = back $ 1.0:R; return by_x;"""
+    return program(
+        f".fun .extern f(x: R, i: {index}): R = return (({', '.join(OPERATIONS)})#i);"
+        f".fun .extern slope{derivative.format('f')} .fun .extern bend{derivative.format('slope')}"
+    ).jit(0)
+
+
 @pytest.mark.parametrize("operation", OPERATIONS)
-def test_every_math_operation_has_two_derivatives(operation):
-    module = program(
-        f".fun .extern f(x: R): R = return ({operation});{SLOPE}"
-        ".fun .extern bend(x: R): R = .ret (_, back) = %autodiff.ad slope $ x; back (1.0:R, return);"
-    ).run("mem-normalize", "autodiff")
-    points = [x for x in (-1.3, -0.3, 0.3, 0.7, 1.7) if math.isfinite(module.call("f", x))]
+def test_every_math_operation_has_two_derivatives(all_operations, operation):
+    native, i = all_operations, OPERATIONS.index(operation)
+    points = [x for x in (-1.3, -0.3, 0.3, 0.7, 1.7) if math.isfinite(native.f(x, i))]
     assert points
     for x in points:
-        for function, derivative in ("f", "slope"), ("slope", "bend"):
-            expected = (module.call(function, x + 1e-6) - module.call(function, x - 1e-6)) / 2e-6
-            assert module.call(derivative, x) == pytest.approx(expected, rel=1e-6, abs=1e-8)
+        for function, derivative in (native.f, native.slope), (native.slope, native.bend):
+            expected = (function(x + 1e-6, i) - function(x - 1e-6, i)) / 2e-6
+            assert derivative(x, i) == pytest.approx(expected, rel=1e-6, abs=1e-8)
 
 
 def test_other_float_formats():
@@ -257,10 +266,11 @@ def test_a_rule_gets_the_shadows_of_its_pointers():
             .let (`mem, t) = %mem.load (mem, shadow);
             return (%mem.store (mem, shadow, 0.0:R), add (s, t), shadow);
         return ((mem, y), back);
-    .fun f(x: R): R =
-        .let (mem, p) = %mem.slot (R, 0) (%mem.m, 0);
+    .fun g(mem: M, x: R): R =
+        .let (`mem, p) = %mem.slot (R, 0) (mem, 0);
         .ret (`mem, y) = modf $ (mem, x, p);
-        return (mul (y, (%mem.load (mem, p))#1_2));"""
+        return (mul (y, (%mem.load (mem, p))#1_2));
+    .fun f(x: R): R = g ((%mem.m, x), return);"""
     assert results(text + SLOPE, "slope", 3.25) == [3.25] * 2
 
 
@@ -283,7 +293,8 @@ def test_a_rule_in_the_2022_edition():
     text = """.import core; .import autodiff;
     .let R = %core.Real 64;
     .lam .extern internal_diff_core_rop_mul ![m: .Nat, w: .Nat] ->
-        (.Cn [[%core.Real w, %core.Real w], .Cn [%core.Real w, .Cn [%core.Real w, .Cn [%core.Real w, %core.Real w]]]]) = {
+        (.Cn [[%core.Real w, %core.Real w],
+              .Cn [%core.Real w, .Cn [%core.Real w, .Cn [%core.Real w, %core.Real w]]]]) = {
         .cn rule [[a: %core.Real w, b: %core.Real w],
                   ret: .Cn [%core.Real w, .Cn [%core.Real w, .Cn [%core.Real w, %core.Real w]]]] = {
             .cn back [s: %core.Real w, done: .Cn [%core.Real w, %core.Real w]] = done (s, s);
@@ -302,7 +313,8 @@ def test_a_rule_in_the_2022_edition():
 def test_zero_add_and_sum():
     text = """.fun .extern f(mem: M, x: R, n: .I8): [M, R, .I8, R] =
         .let (`mem, pair) = %autodiff.add ((mem, (x, n)), %autodiff.sum (2, [M, [R, .I8]]) ‹2; (mem, (x, n))›);
-        return (mem, pair#0_2, pair#1_2, (%autodiff.add (‹40; x›, %autodiff.add (‹40; x›, %autodiff.zero «40; R»)))#7_40);"""
+        .let large = %autodiff.add (‹40; x›, %autodiff.add (‹40; x›, %autodiff.zero «40; R»));
+        return (mem, pair#0_2, pair#1_2, large#7_40);"""
     assert results(text, "f", 1.5, 100) == [(4.5, 44, 3)] * 2
 
 

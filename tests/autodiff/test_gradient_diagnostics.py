@@ -26,15 +26,15 @@ CASES = {
         .let (`mem, alias) = %mem.load (%mem.store (mem, cell, q), cell);
         return (%mem.load (mem, alias));
         .ret _ = %autodiff.ad f $ (mem, (p, p)); return mem;""",
-    "made from a number": """.fun f(mem: M, x: R, p: P): [M, R] = .let next = %core.wrap.add 0 (%core.bitcast .I64 p, 8I64);
-        return (%mem.load (mem, %core.bitcast P next));""" + USE,
+    "made from a number": """.fun f(mem: M, x: R, p: P): [M, R] = .let n = %core.bitcast .I64 p;
+        return (%mem.load (mem, %core.bitcast P (%core.wrap.add 0 (n, 8I64))));""" + USE,
     "two different types": """.fun f(mem: M, x: R, p: P): M =
         return (%mem.store (mem, %core.bitcast (%mem.Ptr0 .I64) p, 0I64));""" + USE,
     "chosen at run time": """.fun .extern use(mem: M, p: %mem.Ptr0 Map, x: R): R = .let (_, g) = %mem.load (mem, p);
         .fun f(y: R): R = g (y, return);
         .ret (_, back) = %autodiff.ad f $ x; back (1.0:R, return);""",
-    "C function pointer": """.fun .extern use(x: R,
-        g: Map): R = .fun f(y: R): R = g (y, return);
+    "C function pointer": """
+        .fun .extern use(x: R, g: Map): R = .fun f(y: R): R = g (y, return);
         .ret (_, back) = %autodiff.ad f $ x; back (1.0:R, return);""",
     "its own derivative": ".fun .extern f(x: R): R =\n .ret (_, back) = %autodiff.ad f $ x; back (x, return);",
     "hands out a function": """.fun f(x: R): Map = .fun g(y: R): R = return x; return g; .fun .extern use(x: R): R =

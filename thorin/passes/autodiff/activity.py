@@ -141,7 +141,7 @@ class Activity:
 
     def _obstruct(self, name: str, span: Span | None, owner: Def, args: list[Def], results: list[Def]) -> None:
         """Unknown code may read and write the memory that it is given. Bytes are taken for text."""
-        shadowed = [arg for arg in args if self.region.shadows.rewrite(arg) is not arg]
+        shadowed: list[Hashable] = [arg for arg in args if self.region.shadows.rewrite(arg) is not arg]
         origins = [place for place in reachable(shadowed, self._sources_of) if isinstance(place, Def)]
         types = reachable([leaf for node in origins for leaf in leaves(node.type) if is_pointer(leaf)], self._behind)
         memory = [Memory(type) for type in types if is_number(type) and idx_size(type) != 256]
@@ -173,7 +173,9 @@ class Activity:
                 raise ThorinError("cannot differentiate a number whose size is not a constant", place.span, _STOP)
             if isinstance(place, App) and place.axiom and place in self and self.rule(place) is None:
                 raise ThorinError(f"cannot differentiate `{place.axiom.name}`: it has no rule", place.span, _STOP)
-        unshadowed = [place for place in self._users if isinstance(place, Def) and self._is_unshadowed(place)]
+        unshadowed: list[Hashable] = [
+            place for place in self._users if isinstance(place, Def) and self._is_unshadowed(place)
+        ]
         constant = reachable(unshadowed, self._users.__getitem__)
         for access in self._accesses:
             self._check_access(access, constant)

@@ -61,7 +61,8 @@ class _Attachment(Rewriter):
 
     def _as_declared(self, rule: Lam, leading: list[Def]) -> list[Def]:
         """In the 2022 edition, `(m, s)` or `(m, w)` is one argument, and a rule may have no mode at all."""
-        world, type, arity = self.world, rule.type, 0
+        world, arity = self.world, 0
+        type: Def = rule.type
         while isinstance(type, Pi) and type.codom is not world.never:
             type, arity = type.codom, arity + 1
         if (arity, len(leading)) != (1, 2):

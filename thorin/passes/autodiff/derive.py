@@ -40,6 +40,7 @@ def derive(world: World, request: App) -> Lam:
     world.here = request.span
     leaving = Thread(world, leave)
     position = tape.position(leaving)
+    assert isinstance(pullback_type, Pi)
     pullback = world.lam(pullback_type, "pullback")
     *seeds, done = params_of(world, pullback)
 

@@ -64,7 +64,8 @@ class Plan:
         def successors(block: Lam | tuple[Def]) -> list[Lam | tuple[Def]]:
             return [*self.callees[block[0]]] if isinstance(block, tuple) else [(self.region.left_by[block],)]
 
-        groups = components([self.region.start], successors)
+        roots: list[Lam | tuple[Def]] = [self.region.start]  # a gate is wrapped, since a lambda may be its own
+        groups = components(roots, successors)
         return {block for group in groups if group[1:] for block in group if isinstance(block, Lam)}
 
     def _captured(self) -> set[Lam]:

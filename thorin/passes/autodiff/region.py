@@ -15,6 +15,7 @@ from typing import NamedTuple
 from attrs import define, field
 
 from thorin.analysis.calls import Body, body_of, choices_of, operands_of, params_of
+from thorin.analysis.returns import ReturnsByType
 from thorin.dialects.base import meaning_of
 from thorin.dialects.duals import is_pointer, is_tuple, leaves
 from thorin.dialects.mem import Slot
@@ -27,7 +28,6 @@ from thorin.ir.world import World
 from thorin.passes.autodiff import values
 from thorin.passes.autodiff.tape import Arena
 from thorin.passes.autodiff.values import holds_pointer, is_root, mentions_function
-from thorin.passes.closure_convert.returns import ReturnsByType
 from thorin.passes.cps import BlockRewriter, Thread, call, continuation
 
 
@@ -189,7 +189,8 @@ class _Isolation(BlockRewriter):
     def begin(self, old: Lam) -> None:
         params = params_of(self.world, old)
         for param, new in zip(params, self._pair_up(self.thread.lam, len(params)), strict=True):
-            self.done[param], new.name = new, param.name
+            self.done[param] = new
+            new.name = param.name
 
     def effect(self, old: App) -> Def | None:
         world, thread, shadow = self.world, self.thread, self.shadows.rewrite

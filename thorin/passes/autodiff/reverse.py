@@ -223,8 +223,10 @@ class _Block:
         elif not path:
             for index in values.indices(world, node.type):
                 self._add(world.extract(node, index), (), world.extract(tangent, index))
-        elif isinstance(node, Pack) or isinstance(path[0], Lit):
-            self._add(node.ops[1 if isinstance(node, Pack) else path[0].value], path[1:], tangent)
+        elif isinstance(node, Pack):
+            self._add(node.body, path[1:], tangent)
+        elif isinstance(path[0], Lit):
+            self._add(node.ops[path[0].value], path[1:], tangent)
         else:
             assert isinstance(node, Tuple)
             for index, part in zip(values.indices(world, node.type), node.ops, strict=True):

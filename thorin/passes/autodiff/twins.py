@@ -60,7 +60,7 @@ class _Twinning(BlockRewriter):
             if isinstance(lam, Lam) and not lam.foreign:
                 callee = lam.body.ops[0]
                 self.calls[callee if isinstance(callee, Lam) else self.classes.of(callee.type)].append(lam)
-        markers = [node.callee for node in graph if is_op(node, "%autodiff.derive") or is_op(node, "%autodiff.rule")]
+        markers = [node.ops[0] for node in graph if is_op(node, "%autodiff.derive") or is_op(node, "%autodiff.rule")]
         self.fixed = {self.classes.of(node) for node in nodes(markers) if isinstance(node, Pi)}
         self.positions: dict[Def, dict[int, None]] = defaultdict(dict)  # by type
         self.passed: set[tuple[Lam, int]] = set()  # the arguments whose derivatives are read
