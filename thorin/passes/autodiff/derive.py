@@ -14,7 +14,7 @@ from thorin.passes.autodiff.forward import Forward
 from thorin.passes.autodiff.plan import Plan
 from thorin.passes.autodiff.region import isolate, with_shadows
 from thorin.passes.autodiff.reverse import Reverse
-from thorin.passes.autodiff.tape import Arena, Tape, bytes_type
+from thorin.passes.autodiff.tape import Arena, Record, Tape, bytes_type
 from thorin.passes.autodiff.values import holds_pointer, narrowed, variable, widened
 from thorin.passes.cps import Thread, continuation
 
@@ -33,7 +33,8 @@ def derive(world: World, request: App) -> Lam:
     arena = Arena.open(entry)
     sweep, _, (frame,) = continuation(world, [bytes_type(world)], "forward")
     forward = Thread(world, sweep)
-    tape = Tape.empty(forward)
+    once = Record(world)
+    tape = Tape.empty(forward, frame, once)
     leave, _, outputs = continuation(world, with_shadows(result_types), "leave")
     plan = Plan(Activity(isolate(world, request.arg, leave, arena)))
 
@@ -49,7 +50,7 @@ def derive(world: World, request: App) -> Lam:
         thread.jump(done, [widened(world, *pair) for pair in zip(tangents, _rest(world, shadows), strict=False)])
 
     prologue = Thread(world, pullback)
-    reverse = Reverse(plan, prologue, Tape(*[variable(prologue, part) for part in position]), frame, finish)
+    reverse = Reverse(plan, prologue, Tape(*[variable(prologue, part) for part in position]), frame, once, finish)
     reverse.run([narrowed(world, seed) for seed in seeds])
 
     world.here = request.span
@@ -59,7 +60,7 @@ def derive(world: World, request: App) -> Lam:
     start = copier.rewrite(plan.region.start)
     copier.drain()
     forward.jump(start, [*args, *[shadow for shadow in shadows if holds_pointer(shadow.type)]])
-    entry.jump(sweep, [arena.take(entry, frame.type, world.nat_lit(reverse.once.size))])
+    entry.jump(sweep, [arena.take(entry, frame.type, world.nat_lit(once.size))])
     return derivative
 
 

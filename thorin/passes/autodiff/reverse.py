@@ -30,11 +30,11 @@ Finish = Callable[[Thread, list[Def]], None]  # gets the tangents of the argumen
 class Reverse:
     """`prologue` is the start of the pullback. It stays open, and gains a slot or a load whenever a block needs one."""
 
-    def __init__(self, plan: Plan, prologue: Thread, tape: Tape, frame: Def, finish: Finish) -> None:
+    def __init__(self, plan: Plan, prologue: Thread, tape: Tape, frame: Def, once: Record, finish: Finish) -> None:
         self.plan = plan
         self.world = world = plan.world
         self.prologue, self.tape, self.frame, self.finish = prologue, tape, frame, finish
-        self.once = Record(world)  # at `frame`, for the values of all blocks that run at most once
+        self.once = once  # at `frame`, for the values of all blocks that run at most once
         self.records: dict[Lam, Record] = defaultdict(lambda: Record(world))
         self.tags: dict[Lam, Def] = {}
         self.slots: dict[Def, Def] = {}

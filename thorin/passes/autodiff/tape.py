@@ -13,7 +13,7 @@ from thorin.dialects.layout import layout
 from thorin.ir.nodes import Def, Pi
 from thorin.ir.world import World
 from thorin.passes.autodiff.partials import Number
-from thorin.passes.autodiff.values import address, load, pointer_to, result, store, variable
+from thorin.passes.autodiff.values import address, load, pointer_to, result, store
 from thorin.passes.cps import Thread, continuation
 
 WORD = 8
@@ -96,16 +96,19 @@ class Record:
 
 @frozen
 class Tape:
-    """A position on the tape, in two slots."""
+    """A position on the tape, in two cells of memory."""
 
     chunk: Def
     used: Def
 
     @staticmethod
-    def empty(thread: Thread) -> Tape:
-        """It has no chunk yet, and counts as full."""
-        world = thread.world
-        return Tape(variable(thread, world.lit(bytes_type(world), 0)), variable(thread, _word(world, 1 << 62)))
+    def empty(thread: Thread, frame: Def, record: Record) -> Tape:
+        """It has no chunk yet, and counts as full. It is in the frame, since closures may outlive any slot."""
+        world, cells = thread.world, []
+        for initial in world.lit(bytes_type(world), 0), _word(world, 1 << 62):
+            cells.append(field(world, frame, record.reserve(initial.type), pointer_to(world, initial.type)))
+            store(thread, cells[-1], initial)
+        return Tape(*cells)
 
     def position(self, thread: Thread) -> list[Def]:
         return [load(thread, self.chunk), load(thread, self.used)]
