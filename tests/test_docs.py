@@ -17,12 +17,13 @@ import thorin
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 TOOLS = {"cc": r"\bcc\b|make |--link|\.so\b", "dot": r"\.(svg|png|pdf)\b"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_blocks_of_a_page(page, tmp_path, monkeypatch):
-    blocks = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+    blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
     code = "".join(text for language, text in blocks if language in ("sh", "python"))
     for tool, pattern in TOOLS.items():
         if re.search(pattern, code) and not shutil.which(tool):
@@ -47,5 +48,5 @@ def test_the_blocks_of_a_page(page, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", BLOCK.sub("", page.read_text(encoding="utf-8")))
     assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -1,5 +1,5 @@
 import sys
 
-from thorin.cli.main import main
+from thorin.cli.main import console
 
-sys.exit(main())
+sys.exit(console())

@@ -61,6 +61,11 @@ def choices_of(node: Def) -> tuple[Def, ...]:
     return node.ops[0].ops if node.__class__ is Extract and node.ops[0].__class__ is Tuple else ()
 
 
+def is_known(callee: Def) -> bool:
+    """Whether `callee` is a lambda or a call through C, and so no closure."""
+    return isinstance(callee, Lam) or (isinstance(callee, App) and callee.missing > 0)
+
+
 def forwarded(world: World, node: Def) -> Def:
     """What `node` stands for if it is a lambda that only passes its parameter on, as `λx. k x` stands for `k`."""
     start, seen = node, set()

@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable
 from functools import cached_property
 
 from thorin.analysis.call_graph import CallGraph
-from thorin.analysis.calls import operands_of, result_of
+from thorin.analysis.calls import operands_of, param_position, result_of
 from thorin.dialects import clos
 from thorin.dialects.base import is_effect
 from thorin.dialects.mem import is_slot
@@ -45,7 +45,7 @@ class Escapes:
         self.world = calls.flow.world
         self._tracked: dict[Def, bool] = {}
         self._sources: dict[Hashable, list[Hashable]] = {}  # what flows into a parameter or a captured value
-        self._captures: dict[Hashable, list[Def]] = {}
+        self._holds: dict[Hashable, list[Def]] = {}  # what a record has captured, or a call may give back
         self._lost: dict[Hashable, Note] = {}
         self._merged: dict[Hashable, Note] = {}
         self._outlasting: dict[Hashable, Note] = {}
@@ -63,7 +63,7 @@ class Escapes:
 
     @cached_property
     def outlive_iteration(self) -> dict[Hashable, Note]:
-        return self._spread(self._merged, across_calls=False) | self._spread(self._lost, across_calls=True)
+        return self._spread(self._merged, across_calls=False) | self._out_of_sight
 
     @cached_property
     def outlive_frame(self) -> dict[Hashable, Note]:
@@ -73,14 +73,16 @@ class Escapes:
     def keeps_frame(self, block: Lam) -> bool:
         """Whether the callee of a tail call may reach a slot of the calling function."""
         slots = self._slots.get(self.flow.function_of[block])
-        if not slots:
+        if not slots or self.flow.own_return(block) is None:  # in CPS, such a slot is not in the frame
             return False
-        passed = reachable(self.calls.arguments(block), self._local_sources)
-        return any(slot in passed or slot in self.outlive_iteration or slot in self._known_to_c for slot in slots)
+        passed = reachable(
+            self.calls.arguments(block), lambda node: self._local_sources(node) + self._phi_sources(node)
+        )
+        return any(slot in passed or slot in self._out_of_sight or slot in self._known_to_c for slot in slots)
 
-    def may_be_reached_later(self, slot: Def) -> bool:
-        """Whether a slot may be in use after a call that leaves its frame for good."""
-        return slot in self.outlive_frame or slot in self._known_to_c
+    @cached_property
+    def _out_of_sight(self) -> dict[Hashable, Note]:
+        return self._spread(self._lost, across_calls=True)
 
     @cached_property
     def _known_to_c(self) -> dict[Hashable, Note]:
@@ -99,7 +101,7 @@ class Escapes:
         assert effect.axiom
         if clos.is_pack(effect):
             record, captures = result_of(world, effect), clos.captures(world, effect)
-            self._captures[record] = captures
+            self._holds[record] = captures
             code = operands_of(world, effect)[0]
             if isinstance(code, Lam):
                 self._pass(record, self.flow.data_params(code)[0], effect)
@@ -118,7 +120,11 @@ class Escapes:
         callee, args = flow.bodies[block].callee, calls.arguments(block)
         if not any(map(self._tracks, args)):
             return
-        span, target = block.body.span, calls.target.get(block)
+        span, target, after = block.body.span, calls.target.get(block), flow.return_of[block]
+        # A pointer that a call gives back may point into what it was given, so returning one is no escape.
+        for result in flow.data_params(after) if isinstance(after, Lam) else ():
+            if self._tracks(result) and not holds_closure(result.type):
+                self._holds[result] = [arg for arg in args if self._tracks(arg)]
         if target or flow.is_block(callee):
             params: list[Hashable] = [(target, position) for position in range(len(args))]
             if isinstance(callee, Lam):
@@ -130,7 +136,7 @@ class Escapes:
             elif calls.leaves_for_good(block):
                 self._note(self._outlasting, args, Note("passed in a tail call that must not keep the frame", span))
         elif callee is flow.own_return(block):
-            self._note(self._lost, args, Note("returned", span))
+            self._note(self._lost, [arg for arg in args if holds_closure(arg.type)], Note("returned", span))
         else:
             self._note(self._given_to_c, args, Note("passed to C", span))
 
@@ -152,11 +158,16 @@ class Escapes:
         return tracked
 
     def _local_sources(self, node: Hashable) -> list[Def]:
-        if node in self._captures:
-            return self._captures[node]
+        if node in self._holds:
+            return self._holds[node]
         if not isinstance(node, Def) or isinstance(node, Var | Lam) or is_effect(node) or is_type(node):
             return []
         return [op for op in node.ops if self._tracks(op)]
+
+    def _phi_sources(self, node: Def) -> list[Def]:
+        param = param_position(node)
+        sources = self._sources.get(node, []) if param and self.flow.is_block(param[0]) else []
+        return [source for source in sources if isinstance(source, Def)]
 
     def _spread(self, roots: dict[Hashable, Note], across_calls: bool) -> dict[Hashable, Note]:
         reasons, queue = dict(roots), list(roots)

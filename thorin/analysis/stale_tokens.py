@@ -21,7 +21,7 @@ def stale_tokens(world: World) -> list[Note]:
     """One warning for each use, in the order of the source."""
     roots = [*world.written] or [*world.exports.values()]
     live = nodes(roots)
-    if not any(map(_is_write, chain(live, chain.from_iterable(world.written.values())))):
+    if not any(map(_is_write, filter(is_effect, chain(live, *world.written.values())))):
         return []
     walk = _Walk(world, live)
     for lam in roots:

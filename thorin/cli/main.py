@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import signal
 import sys
 import traceback
@@ -17,6 +18,15 @@ from thorin.ir.source import ThorinError
 COMMANDS = ("run", "compile", "check", "opt", "dot", "explain", "passes")
 
 BAD_INPUT, INTERNAL_ERROR = 1, 70
+
+
+def console() -> int:
+    """`main` in a process of its own. Collecting the graph at exit would take a tenth of the whole run."""
+    gc.disable()
+    try:
+        return main()
+    finally:
+        gc.freeze()
 
 
 def main(argv: Sequence[str] | None = None) -> int:

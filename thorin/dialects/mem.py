@@ -7,10 +7,12 @@ from typing import Any
 from thorin.dialects.base import Builder, Dialect, Effect, Layout, Machine, Op, TypeOp, Undefined
 from thorin.dialects.integers import resize
 from thorin.dialects.layout import alignment, layout, offset_node, size_node, struct_layout, width
-from thorin.ir.nodes import App, Axiom, Bot, Def, Idx, Lit, Pack, Tuple, is_lit, is_op
+from thorin.ir.nodes import App, Axiom, Bot, Def, Extract, Idx, Lit, Pack, Pi, Tuple, is_lit, is_op
 from thorin.ir.world import World
 
 dialect = Dialect("mem")
+
+LARGE = 256  # bytes of a value that is better copied than loaded and stored
 
 Where = tuple[Def, int]  # a type and an address space
 
@@ -93,10 +95,17 @@ class Store(Effect):
 
     def simplify(self, world: World, call: App) -> Def | None:
         mem, _, value = world.parts(call.arg)
-        return mem if isinstance(value, Bot) else None
+        # Even an undefined closure has a count, which whoever loads it may look at.
+        return mem if isinstance(value, Bot) and not isinstance(value.type, Pi) else None
 
     def emit(self, b: Builder, call: App) -> None:
-        _, pointer, value = b.world.parts(call.arg)
+        mem, pointer, value = b.world.parts(call.arg)
+        size = (layout(value.type) or Layout(0, 1)).size
+        if size > LARGE and isinstance(mem, Extract) and is_op(mem.tuple, "%mem.load") and value.ops[0] is mem.tuple:
+            source = b.world.part(mem.tuple.ops[1], 1)
+            pointers = [_cast(b, b.value(p), b.type(p.type), "ptr") for p in (pointer, source)]
+            b.call("ptr", "memmove", *[f"ptr {p}" for p in pointers], f"i64 {size}")
+            return
         if stored := _stored_width(value.type):
             b.do(f"store i{stored} {resize(b, b.value(value), width(value.type), stored)}, {b.typed(pointer)}")
             return

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from thorin.ir.equality import Equality
 from thorin.ir.nodes import Arr, Def, Idx, Lit, Pack, Pi, Sigma, Tuple
 from thorin.ir.source import Note, ThorinError
+from thorin.ir.walk import nodes
 
 if TYPE_CHECKING:
     from thorin.ir.world import World
@@ -89,8 +90,13 @@ def _assign_part(world: World, type: Def, part: Def, position: int) -> Def:
         raise
 
 
+def _recurs(type: Def) -> bool:
+    """Whether a wrapper for `type` could need another of its own kind."""
+    return bool(type.marks) and type in nodes(type.ops)
+
+
 def _convert(world: World, type: Def, value: Def) -> Def:
-    if isinstance(type, Pi) and isinstance(value.type, Pi) and not (type.nominal or value.type.nominal):
+    if isinstance(type, Pi) and isinstance(value.type, Pi) and not (_recurs(type) or _recurs(value.type)):
         wrapper = world.lam(type, value.name)
         world.define(wrapper, world.app(value, wrapper.var))
         return wrapper

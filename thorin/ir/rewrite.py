@@ -112,7 +112,8 @@ class Rewriter:
 
     def drain(self) -> None:
         while self.queue:
-            self.fill(*self.queue.pop())
+            old, new = self.queue.pop()  # a call with `*` would recurse on the C stack
+            self.fill(old, new)
 
     def stub(self, old: Lam, type: Pi) -> Lam:
         """A lambda without a body, to stand for `old`."""

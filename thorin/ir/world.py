@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from collections.abc import Sequence as Seq
 from typing import TypeVar, cast
 
+from thorin.ir import tuples
 from thorin.ir.assign import SMALL, assign
 from thorin.ir.equality import Equality
 from thorin.ir.free import EMPTY, FreeVars
@@ -157,7 +158,7 @@ class World:
         known = self._sigmas.get(ops)
         if known is None:
             sort = self._sort_of(ops)
-            if self._uniform(ops):
+            if tuples.is_uniform(self, ops):
                 known = self.arr(self.nat_lit(len(ops)), ops[0]) if len(ops) > 1 else ops[0]
             else:
                 known = self._binder(Sigma, sort, ops, ())
@@ -300,9 +301,9 @@ class World:
             types = tuple([op.type for op in ops])
             type = self._sigmas.get(types) or self.sigma(types)
             first = ops[0]
-            if first.__class__ is Extract and first.ops[0].type is type and self._spells(first.ops[0], ops):
+            if first.__class__ is Extract and first.ops[0].type is type and tuples.spells(self, first.ops[0], ops):
                 node = first.ops[0]
-            elif (first is ops[1] or isinstance(first.type, Sort)) and self._uniform(ops):
+            elif (first is ops[1] or isinstance(first.type, Sort)) and tuples.is_uniform(self, ops):
                 node = self.pack(self.nat_lit(len(ops)), first)
             else:
                 node = self._new(Tuple, type, ops)
@@ -316,12 +317,14 @@ class World:
         key = aggregate, index
         node = self._extracts.get(key)
         if node is None:
-            node = self._extracts[key] = self._extract(aggregate, index)
+            node = self._extracts[key] = tuples.select(
+                self, aggregate, index, lambda type, checked: self._new(Extract, type, (aggregate, checked))
+            )
         return node
 
     def insert(self, aggregate: Def, index: Def, value: Def) -> Def:
         element = self.extract(aggregate, index)
-        index = self._subscript(aggregate.type, index)
+        index = tuples.subscript(self, aggregate.type, index)
         value = self.coerce(element.type, value)
         count = self.count(aggregate.type)
         if count == 1:
@@ -463,78 +466,13 @@ class World:
             parts.append(known.get(ops) or known.setdefault(ops, self._new(Extract, field, ops)))
         return parts
 
-    def _extract(self, aggregate: Def, index: Def) -> Def:
-        type = self.resolve(aggregate.type)
-        if isinstance(index.type, Sigma) or isinstance(index, Tuple) or 1 < (self.count(index.type) or 0) < SMALL:
-            return self.tuple([self.extract(aggregate, part) for part in self.parts(index)])
-        if idx_size(index.type) == 1 and not (isinstance(type, Sigma) and len(type.ops) == 1):
-            return aggregate
-        if isinstance(type, Hole):
-            type = self._guess_tuple(type, index)
-        index = self._subscript(type, index)
-        if isinstance(aggregate, Pack):
-            return self.instance(aggregate, index)
-        if isinstance(aggregate, Insert):
-            base, changed, value = aggregate.ops
-            if changed is index:
-                return value
-            if isinstance(changed, Lit) and isinstance(index, Lit):
-                return self.extract(base, index)
-        if isinstance(aggregate, Tuple) and isinstance(index, Lit):
-            return aggregate.ops[index.value]
-        element = self._element_type(aggregate, type, index)
-        if isinstance(aggregate, Var) and idx_size(element) == 1:
-            return self.index(0, 1)
-        return self._new(Extract, element, (aggregate, index))
-
-    def _subscript(self, type: Def, index: Def) -> Def:
-        arity = self.arity(type)
-        if isinstance(index.type, Idx) and index.type.size is arity and type is not self.unit_type:
-            return index
-        if type is self.unit_type or not Equality(self, lenient=True).equal(self.idx(arity), index.type):
-            raise self.error(
-                f"an index of type `{self.show(index.type)}` cannot select from `{self.show(type)}`, "
-                f"whose arity is {self.show(arity)}"
-            )
-        return self.coerce(self.idx(arity), index)
-
-    def _element_type(self, aggregate: Def, type: Def, index: Def) -> Def:
-        if isinstance(type, Arr):
-            return self.instance(type, index)
-        if isinstance(type, Sigma) and isinstance(index, Lit):
-            earlier = [self.part(aggregate, position) for position in range(index.value if type.bound else 0)]
-            return self.field(type, index.value, len(type.ops), earlier)
-        if isinstance(type, Sigma):
-            return self.extract(self.tuple([part.type for part in self.parts(aggregate)]), index)
-        choices = type.ops[0].ops  # `(«a; T», «b; T»)#i`
-        if not all(
-            isinstance(choice, Arr) and not choice.bound and choice.body is choices[0].ops[1] for choice in choices
-        ):
-            raise self.error(f"cannot select from `{self.show(type)}`")
-        return choices[0].ops[1]
-
-    def _guess_tuple(self, hole: Hole, index: Def) -> Def:
-        count = idx_size(index.type)
-        if count is None or count >= SMALL:
-            raise self.error("cannot infer the type of this tuple; annotate it")
-        type = self.sigma([self.hole(self.star) for _ in range(count)])
-        self.equal(hole, type)
-        return type
-
     def _sequence(self, kind: type[Sequence], size: Def, body: Def, var: Var | None) -> Def:
         if var and not self.free.contains(body, var):
             var = None
-        if size.type is not self.nat:
-            if isinstance(size.type, Sigma | Arr) and self.count(size.type) is not None:
-                return self._multidimensional(kind, self.parts(size), body, var)
-            if not (isinstance(size.type, Arr) and size.type.body is self.nat):
-                size = self.coerce(self.nat, size)
-        if isinstance(size, Lit) and (size.value < 2 or (var and size.value < SMALL)):
-            indices = [self.index(position, size.value) for position in range(size.value)]
-            parts = [self.substitute(body, {var: index}) if var else body for index in indices]
-            return self.sigma(parts) if kind is Arr else self.tuple(parts)
-        if kind is Arr and not var and isinstance(size, Extract) and isinstance(size.tuple, Tuple):
-            return self.extract(self.tuple([self.arr(choice, body) for choice in size.tuple.ops]), size.index)
+        if size.type is not self.nat and not isinstance(size.type, Sigma | Arr):
+            size = self.coerce(self.nat, size)
+        if simpler := tuples.simplify_sequence(self, kind, size, body, var):
+            return simpler
         key = kind, size, body, var
         node = self._table.get(key)
         if node is None:
@@ -545,14 +483,6 @@ class World:
             node = self._table[key] = self._binder(kind, type, (size, body), (var,) if var else ())
         return node
 
-    def _multidimensional(self, kind: type[Sequence], sizes: list[Def], body: Def, var: Var | None) -> Def:
-        indices = [self.var(self.index_type(size)) for size in sizes]
-        if var:
-            body = self.substitute(body, {var: self.tuple(indices)})
-        for size, index in zip(reversed(sizes), reversed(indices), strict=True):
-            body = self._sequence(kind, size, body, index)
-        return body
-
     def _extremum(self, kind: type[Top | Bot], type: Def) -> Def:
         self._sort_of([type])
         if isinstance(type, Sigma) and type.complete and not type.bound:
@@ -560,19 +490,6 @@ class World:
         if isinstance(type, Arr) and not type.bound:
             return self.pack(type.size, self._extremum(kind, type.body))
         return self._intern(kind, type, (type,))
-
-    def _uniform(self, ops: Ops) -> bool:
-        first = ops[0]
-        return all(op is first or (not (op.marks | first.marks) & HOLE and self.equal(first, op)) for op in ops)
-
-    def _spells(self, whole: Def, parts: Ops) -> bool:
-        """Whether `parts` are just the elements of `whole`."""
-        for position, part in enumerate(parts):
-            if part.__class__ is not Extract or part.ops[0] is not whole:
-                return False
-            if part.ops[1] is not self.index(position, len(parts)):
-                return False
-        return True
 
     def _sort_of(self, types: Seq[Def]) -> Def:
         highest = self.star

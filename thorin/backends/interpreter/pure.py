@@ -12,7 +12,24 @@ from thorin.dialects.integers import pattern
 from thorin.dialects.mem import is_token
 from thorin.ir.assign import SMALL
 from thorin.ir.free import EMPTY
-from thorin.ir.nodes import App, Arr, Bot, Coerce, Def, Extract, Idx, Insert, Lam, Lit, Pack, Top, Tuple, Var, is_type
+from thorin.ir.nodes import (
+    App,
+    Arr,
+    Bot,
+    Coerce,
+    Def,
+    Extract,
+    Idx,
+    Insert,
+    Lam,
+    Lit,
+    Pack,
+    Top,
+    Tuple,
+    Var,
+    is_lit,
+    is_type,
+)
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import Span, ThorinError
 from thorin.ir.walk import reachable
@@ -28,6 +45,8 @@ def rule(world: World, node: Def) -> Rule:
         return node.ops, lambda *parts: parts
     if isinstance(node, Extract):
         arity = world.arity(node.tuple.type)
+        if is_lit(arity, 1):  # a `.rec` sigma of one field is that field
+            return (node.tuple,), lambda field: field
         if isinstance(node.index, Lit) and isinstance(arity, Lit):
             position = node.index.value
             return (node.tuple,), lambda whole: whole if whole.__class__ is Poison else whole[position]
@@ -62,7 +81,7 @@ def written_out(world: World, pack: Pack, size: int) -> Def:
     if isinstance(size, Unknown) or size > MAX_WRITTEN_OUT:
         raise world.error(f"a pack that uses its index needs a size of at most {MAX_WRITTEN_OUT}")
     indices = [world.call("%core.idx", pack.size, world.nat_lit(0), world.nat_lit(i)) for i in range(size)]
-    return world.tuple([world.instance(pack, index) for index in indices])
+    return world.tuple([world.extract(pack, index) for index in indices])
 
 
 def _constant(world: World, node: Def) -> Any:

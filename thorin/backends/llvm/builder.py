@@ -10,11 +10,11 @@ from thorin.backends.llvm.types import Types
 from thorin.dialects.base import TypeOp, meaning_of
 from thorin.dialects.integers import resize
 from thorin.dialects.layout import width
-from thorin.ir.nodes import App, Bot, Coerce, Def, Extract, Idx, Insert, Lam, Lit, Pack, Top, Tuple, is_op
+from thorin.ir.nodes import App, Arr, Bot, Coerce, Def, Extract, Idx, Insert, Lam, Lit, Pack, Sigma, Top, Tuple, is_op
 from thorin.ir.world import World
 
 MAX_SELECTS = 4  # a longer tuple is indexed in memory
-MAX_PACK = 1 << 16  # elements of an array that is written out as a value
+MAX_SCALARS = (1 << 16) - 1  # in one value; more make LLVM abort
 
 
 class Program(Protocol):
@@ -48,10 +48,14 @@ class Instructions(ABC):
         self.count = 0
 
     def value(self, node: Def) -> str:
+        if is_oversize(node.type):
+            raise self.world.error(
+                f"more than {MAX_SCALARS} elements can be filled or copied, but not used as one value"
+            )
         text = self.local.get(node) or self.known.get(node)
         if text is None:
             here = self.world.here
-            self.world.here = node.span if node.marks or isinstance(node, App) else here
+            self.world.here = node.span if isinstance(node, App) else here
             text = self.local[node] = self._compute(node)
             self.world.here = here
         return text
@@ -147,8 +151,6 @@ class Instructions(ABC):
         element = self.value(body)
         if element in ("undef", "zeroinitializer") or (isinstance(body, Lit) and body.value == 0):
             return "undef" if element == "undef" else "zeroinitializer"
-        if size > MAX_PACK:
-            raise self.world.error(f"an array of more than {MAX_PACK} elements can be stored, but not used as a value")
         return self.aggregate(type, [self.typed(body)] * size)
 
     def _extract(self, aggregate: Def, index: Def, element: str) -> str:
@@ -184,3 +186,13 @@ class Instructions(ABC):
         last = (self.world.count(aggregate.type) or 1) - 1
         position = self.call("i64", "llvm.umin.i64", f"i64 {position}", f"i64 {last}")
         return self.instr(f"getelementptr inbounds {self.type(aggregate.type)}, ptr {base}, i64 0, i64 {position}")
+
+
+def is_oversize(type: Def) -> bool:
+    return type.__class__ in (Arr, Sigma) and _scalars(type) > MAX_SCALARS
+
+
+def _scalars(type: Def) -> int:
+    if isinstance(type, Arr) and isinstance(type.size, Lit):
+        return type.size.value * _scalars(type.body)
+    return sum(map(_scalars, type.ops)) if isinstance(type, Sigma) else 1

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 from thorin.analysis.call_graph import callee_operand
 from thorin.analysis.calls import choices_of, result_of
 from thorin.analysis.schedule import open_operands, schedule, uses_of
-from thorin.backends.llvm.builder import Instructions
+from thorin.backends.llvm.builder import Instructions, is_oversize
 from thorin.backends.llvm.conventions import Signature
 from thorin.backends.llvm.text import stem
 from thorin.dialects.base import is_effect, meaning_of
-from thorin.ir.nodes import App, Axiom, Coerce, Def, Extract, Insert, Lam, Pi
+from thorin.ir.nodes import App, Axiom, Coerce, Def, Extract, Insert, Lam, Pi, is_op
 
 if TYPE_CHECKING:
     from thorin.backends.llvm.emit import Emitter
@@ -111,7 +111,9 @@ class Function(Calls):
         for effect in self.flow.bodies[block].effects:
             meaning, world.here = meaning_of(effect), effect.span
             assert meaning
-            result = meaning.emit(self, effect)
+            # All that can be done with an oversize value is to store it at once, which copies it.
+            skipped = is_op(effect, "%mem.load") and is_oversize(effect.type.ops[1])
+            result = None if skipped else meaning.emit(self, effect)
             if result is not None:
                 self.known[result_of(world, effect)] = result
         for node in placed:

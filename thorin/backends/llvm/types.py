@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from thorin.dialects.base import TypeOp, meaning_of
 from thorin.dialects.layout import width
-from thorin.ir.nodes import Arr, Def, Idx, Lit, Pi, Sigma, Top
+from thorin.ir.nodes import Arr, Def, Idx, Lit, Pi, Sigma
 from thorin.ir.world import World
 
 
@@ -26,8 +26,8 @@ class Types:
             return f"i{width(type)}"
         if isinstance(type, Pi):
             return "ptr"
-        if isinstance(type, Arr) and not type.bound and isinstance(type.size, Lit | Top):
-            return f"[{type.size.value if isinstance(type.size, Lit) else 0} x {self.of(type.body)}]"
+        if isinstance(type, Arr) and not type.bound and isinstance(type.size, Lit):
+            return f"[{type.size.value} x {self.of(type.body)}]"
         if isinstance(type, Sigma) and not type.bound:
             fields = [self.of(field) for field in type.ops]
             if len(set(fields)) == 1:
@@ -36,4 +36,5 @@ class Types:
         meaning = meaning_of(type)
         if isinstance(meaning, TypeOp) and meaning.layout(type):
             return meaning.llvm_type(type)
-        raise self.world.error(f"a value of type `{self.world.show(type)}` cannot exist at run time")
+        fate = "can exist only behind a pointer" if isinstance(type, Arr) else "cannot exist at run time"
+        raise self.world.error(f"a value of type `{self.world.show(type)}` {fate}")

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from thorin.analysis.calls import choices_of, forwarded
+from thorin.analysis.calls import choices_of, forwarded, is_known
 from thorin.analysis.converted import is_converted
 from thorin.analysis.flow import Flow
 from thorin.dialects import clos
@@ -62,7 +62,9 @@ def _violation(world: World) -> Note | None:
             return Note("an arm or a return point is no block of its own", block.body.span)
         if flow.is_block(after) and after and forwarded(world, after) is flow.own_return(block):
             return Note("a call that leaves no work to do is no tail call", block.body.span)
-        if not (arms or isinstance(body.callee, Lam | App | Axiom) or body.callee is flow.own_return(block)):
+        if not (
+            arms or is_known(body.callee) or isinstance(body.callee, Axiom) or body.callee is flow.own_return(block)
+        ):
             return Note("a continuation is called that is not the function's return", block.body.span)
     return None
 

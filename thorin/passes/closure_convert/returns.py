@@ -7,11 +7,11 @@ skip or repeat frames. All that cut, and all their callers, stay in CPS; the res
 
 from __future__ import annotations
 
-from thorin.analysis.calls import choices_of, param_position
+from thorin.analysis.calls import choices_of, is_known, param_position
 from thorin.analysis.census import Census
 from thorin.analysis.flow import Flow
 from thorin.analysis.returns import ReturnsByType
-from thorin.ir.nodes import App, Def, Lam, Pi, is_op
+from thorin.ir.nodes import Def, Lam, Pi, is_op
 from thorin.ir.source import Note
 from thorin.ir.world import World
 
@@ -26,7 +26,7 @@ class Returns:
 
     def position(self, callee: Def) -> int | None:
         """Which parameter after `mem` is the return of `callee`."""
-        if isinstance(callee, Lam | App):  # known functions and C functions have conventions of their own
+        if is_known(callee):  # known functions and C functions have conventions of their own
             return None if callee in self.in_cps else self.by_type.position(callee.type)
         return self.closure_position(callee.type)
 
@@ -78,7 +78,7 @@ def _cuts(flow: Flow, by_type: ReturnsByType) -> tuple[dict[Def, Note], dict[Def
         own = flow.own_return(block)
         if callee is own or choices_of(callee) or flow.is_block(callee):
             continue
-        known = isinstance(callee, Lam | App)
+        known = is_known(callee)
         if after is None and not known:
             exit: Def | None = callee
         else:

@@ -24,7 +24,7 @@ def choose_storage(world: World) -> None:
     if packs or slots:
         escapes = Escapes(CallGraph(flow))
         moved = {pack for pack in packs if result_of(world, pack) not in escapes.outlive_frame}
-        moved |= {slot for slot in slots if escapes.may_be_reached_later(result_of(world, slot))}
+        moved |= {slot for slot in slots if result_of(world, slot) in escapes.outlive_frame}
         if moved:
             _Move(world, moved).run()
 

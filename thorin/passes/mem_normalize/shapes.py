@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from thorin.dialects.mem import is_token
-from thorin.ir.nodes import Arr, Binder, Def, Lit, Pi, Sigma, is_cn, is_op
+from thorin.ir.nodes import Arr, Binder, Def, Lit, Pi, Sigma, idx_size, is_cn, is_op
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.world import World
 from thorin.passes.cps import continuation_type
@@ -24,8 +24,11 @@ class Shape:
         self.world = world
         self.parts: list[Shape] | None = None
         self.leaves = [type]
-        if is_token(type) or type is world.unit_type:
+        self.constant: Def | None = None
+        if is_token(type) or (isinstance(type, Sigma) and not type.ops):
             self.parts, self.leaves = [], []
+        elif idx_size(type) == 1 and splits(type, depth):  # a variable of this type is no node of its own
+            self.constant, self.leaves = world.lit(type, 0), []
         elif isinstance(type, Sigma | Arr) and (world.count(type) or 0) > 1 and splits(type, depth):
             self.parts = [Shape(world, field, splits, depth + 1) for field in world.fields(type)]
             self.leaves = [leaf for part in self.parts for leaf in part.leaves]
@@ -37,6 +40,8 @@ class Shape:
         return [leaf for shape, part in pairs for leaf in shape.split(part)]
 
     def join(self, leaves: Iterator[Def]) -> Def:
+        if self.constant:
+            return self.constant
         return next(leaves) if self.parts is None else self.world.tuple([part.join(leaves) for part in self.parts])
 
 
@@ -67,6 +72,8 @@ class FlatTypes(Rewriter):
             return world.unit_type
         if is_op(old, "%ffi.Fn") or is_op(old, "%clos.Closure"):  # their domains are flat already
             return old
+        if (content := _unboxed(old)) is not old and (isinstance(content, Pi) or not self.shape(content).leaves):
+            return self.rewrite(content)  # no node tells it from its field, and later passes go by the type
         if not isinstance(old, Pi):
             return super().visit(old)
         if old in self._unfinished:  # a cycle, whose `.rec` has been flattened away
@@ -79,13 +86,15 @@ class FlatTypes(Rewriter):
     def _splits(self, type: Def, depth: int) -> bool:
         plain = self.world.sigma(type.ops) if isinstance(type, Sigma) else type
         if isinstance(plain, Arr):
-            return self._size(plain) <= MAX_FLAT_ARRAY and (self.world.count(plain) or 0) <= MAX_FLAT_ARRAY
+            return (self.world.count(plain) or 0) * max(self._size(plain.body), 1) <= MAX_FLAT_ARRAY
         return depth == 0 or self._size(plain) <= MAX_FLAT_TUPLE
 
     def _size(self, type: Def) -> int:
+        """How many parameters a value needs if no tuple is too large."""
         if type not in self._sizes:
             if isinstance(type, Arr) and isinstance(type.size, Lit):
-                self._sizes[type] = type.size.value * self._size(type.body)
+                flat = type.size.value * self._size(type.body)
+                self._sizes[type] = flat if flat <= MAX_FLAT_ARRAY else 1
             else:
                 self._sizes[type] = sum([self._size(op) for op in type.ops]) if isinstance(type, Sigma) else 1
         return self._sizes[type]
@@ -114,7 +123,7 @@ class CTypes:
         def splits(tuple_type: Def, _: int) -> bool:
             if isinstance(tuple_type, Arr) and (self.world.count(tuple_type) or 0) > MAX_C_PARAMETERS:
                 raise self.world.error(f"a C function takes at most {MAX_C_PARAMETERS} parameters")
-            return not (isinstance(tuple_type, Sigma) and tuple_type.nominal)
+            return isinstance(tuple_type, Arr) or (isinstance(tuple_type, Sigma) and not tuple_type.nominal)
 
         return Shape(self.world, type, splits)
 
@@ -124,7 +133,7 @@ class CTypes:
         def splits(tuple_type: Def, depth: int) -> bool:
             if isinstance(tuple_type, Sigma):
                 return depth == 0 and not tuple_type.nominal
-            return depth == 0 and (self.world.count(tuple_type) or 0) <= MAX_FLAT_ARRAY
+            return depth == 0 and 1 < (self.world.count(tuple_type) or 0) <= MAX_FLAT_ARRAY
 
         return Shape(self.world, type, splits)
 
@@ -156,6 +165,11 @@ class CTypes:
         dom = type.ops[0]
         last = dom.ops[-1] if isinstance(dom, Sigma | Arr) and dom.ops and not getattr(dom, "nominal", False) else dom
         return type not in seen and is_cn(last) and not self._returns(last, seen | {type})
+
+
+def _unboxed(type: Def) -> Def:
+    """The field of a `.rec` sigma that has only one."""
+    return _unboxed(type.ops[0]) if isinstance(type, Sigma) and len(type.ops) == 1 else type
 
 
 def holds_function(type: Def) -> bool:
