@@ -28,6 +28,16 @@ PROGRAMS = {
         """,
         6,
     ),
+    "a struct of one field in memory": (
+        """
+        .rec Metres = [value: .I32];
+        .fun .extern f(mem: M, n: .I32): [M, .I32] =
+            .let (`mem, cell) = %mem.slot (Metres, 0) (mem, 0);
+            .let (`mem, length) = %mem.load (%mem.store (mem, cell, add (n, 1I32)), cell);
+            return (mem, length#value);
+        """,
+        6,
+    ),
     "an undefined closure that is stored and passed on": (
         """
         .fun .extern f(mem: M, n: .I32): [M, .I32] =

@@ -51,4 +51,5 @@ def _add_program_arguments(parser: ArgumentParser) -> None:
 def _interpret(module: Module, args: Namespace) -> int:
     from thorin.backends.interpreter import run_main
 
+    module._prepare_interpreter()
     return run_main(module.world, args.args, args.link).status

@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
-from thorin.dialects.base import Dialect, Op
-from thorin.ir.nodes import App, Def, Sigma, is_op
+from thorin.dialects.base import Dialect, Op, meaning_of
+from thorin.ir.nodes import App, Bot, Def, Sigma, is_op
 from thorin.ir.world import World
 
 dialect = Dialect("direct")
+
+
+def is_call(node: Def) -> bool:
+    """Whether `node` is a direct-style call."""
+    if not isinstance(node, App) or node.type.__class__ is Bot:
+        return False
+    return node.missing < 0 or isinstance(meaning_of(node), Call)
 
 
 @dialect.op("cps2ds", "cps2ds_dep")

@@ -84,3 +84,8 @@ def offset_node(world: World, fields: tuple[Def, ...], position: int, final: boo
         bits = world.tuple([mask, world.call("%core.bitcast", mask.type, padded)])
         offset = world.call("%core.bitcast", world.nat, world.call("%core.bit2.and_", world.nat_lit(0), bits))
     return offset
+
+
+def unboxed(type: Def) -> Def:
+    """The field of a `.rec` sigma that has only one. No node tells the two apart."""
+    return unboxed(type.ops[0]) if isinstance(type, Sigma) and len(type.ops) == 1 else type

@@ -7,7 +7,7 @@ from typing import Any
 from thorin.dialects.base import Builder, Dialect, Effect, Layout, Machine, Op, TypeOp, Undefined
 from thorin.dialects.integers import resize
 from thorin.dialects.layout import alignment, layout, offset_node, size_node, struct_layout, width
-from thorin.ir.nodes import App, Axiom, Bot, Def, Extract, Idx, Lit, Pack, Pi, Tuple, is_lit, is_op
+from thorin.ir.nodes import App, Arr, Axiom, Bot, Def, Extract, Idx, Lit, Pack, Pi, Sigma, Tuple, is_lit, is_op
 from thorin.ir.world import World
 
 dialect = Dialect("mem")
@@ -19,6 +19,10 @@ Where = tuple[Def, int]  # a type and an address space
 
 def is_token(type: Def) -> bool:
     return isinstance(type, Axiom) and type.name == "%mem.M"
+
+
+def holds_token(type: Def) -> bool:
+    return is_token(type) or (isinstance(type, Sigma | Arr) and any(map(holds_token, type.ops)))
 
 
 def is_slot(node: Def) -> bool:

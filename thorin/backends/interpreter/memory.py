@@ -12,7 +12,7 @@ from attrs import define, field, frozen
 from thorin.backends.interpreter.values import Lifetime, Poison, Repeated
 from thorin.dialects.base import TypeOp, Undefined, meaning_of
 from thorin.dialects.integers import WORD
-from thorin.dialects.layout import layout, struct_layout
+from thorin.dialects.layout import layout, struct_layout, unboxed
 from thorin.ir.nodes import Arr, Def, Sigma, idx_size, is_op
 from thorin.ir.source import Note, Span, ThorinError
 from thorin.ir.world import World
@@ -164,6 +164,7 @@ class Memory:
         return [(type.ops[1], offset + size // count * position) for position in range(count)]
 
     def _read(self, type: Def, block: Block, offset: int) -> Any:
+        type = unboxed(type)
         if isinstance(type, Sigma | Arr):
             return tuple([self._read(part, block, at) for part, at in self._parts(type, offset)])
         size = self._layout(type)[0]
@@ -186,7 +187,7 @@ class Memory:
         return bits if size else None
 
     def _write(self, type: Def, block: Block, offset: int, value: Any) -> None:
-        size = self._layout(type)[0]
+        type, size = unboxed(type), self._layout(type)[0]
         if isinstance(value, Repeated) and isinstance(value.element, int | float) and not value.changes:
             step = size // value.size
             self._write(type.ops[1], block, offset, value.element)

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from thorin.analysis.effects import place_effects
 from thorin.backends.interpreter import pure
 from thorin.backends.interpreter.values import Partial
-from thorin.dialects import direct
 from thorin.dialects.base import Effect, Op, is_effect, meaning_of
-from thorin.dialects.mem import is_token
+from thorin.dialects.direct import is_call
+from thorin.dialects.mem import holds_token
 from thorin.ir.free import EMPTY
 from thorin.ir.nodes import App, Arr, Axiom, Def, Extract, Lam, Lit, Pack, Sigma, Tuple, is_cn, is_op, is_type, uncurry
 from thorin.ir.walk import post_order, reachable
@@ -99,13 +99,13 @@ class Plans(dict[Def, Plan]):
 
     def _is_ordered(self, node: Def) -> bool:
         if isinstance(node, App):
-            return is_effect(node) or _is_direct_call(node)
+            return is_effect(node) or is_call(node)
         return self._selects_call(node) and node.type is not self.world.never
 
     def _is_lazy(self, node: Def) -> bool:
         if isinstance(node, App):
-            return node.axiom is None and not (_holds_token(node.type) or _holds_token(node.arg.type))
-        return not _holds_token(node.type)
+            return node.axiom is None and not (holds_token(node.type) or holds_token(node.arg.type))
+        return not holds_token(node.type)
 
     def _selects_call(self, node: Def) -> bool:
         return _is_selection(node) and self._makes_call(node.ops[0])
@@ -113,7 +113,7 @@ class Plans(dict[Def, Plan]):
     def _makes_call(self, node: Def) -> bool:
         known = self._calling.get(node)
         if known is None:
-            known = _is_direct_call(node) or node.type is self.world.never
+            known = is_call(node) or node.type is self.world.never
             if not (known or isinstance(node, Lam) or is_type(node)):
                 known = any([self._makes_call(op) for op in node.ops])  # noqa: C419 (no recursion on the C stack)
             self._calling[node] = known
@@ -139,16 +139,6 @@ def _overrides(meaning: Op | None, method: Callable[..., Any]) -> bool:
 
 def _is_selection(node: Def) -> bool:
     return node.__class__ is Extract and node.ops[0].__class__ is Tuple
-
-
-def _is_direct_call(node: Def) -> bool:
-    if not isinstance(node, App) or is_cn(node.ops[0].type):
-        return False
-    return node.missing < 0 or isinstance(meaning_of(node), direct.Call)
-
-
-def _holds_token(type: Def) -> bool:
-    return is_token(type) or (isinstance(type, Sigma | Arr) and any(map(_holds_token, type.ops)))
 
 
 def _returns_of(type: Def, seen: tuple[Def, ...] = ()) -> list[int]:

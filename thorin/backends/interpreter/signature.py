@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from thorin.dialects.layout import unboxed
 from thorin.dialects.mem import is_token
 from thorin.ir.nodes import Arr, Def, Sigma, is_cn
 from thorin.ir.world import World
@@ -40,7 +41,7 @@ def is_empty(type: Def) -> bool:
 
 def strip(world: World, type: Def, value: Any, leaf: Callable[[Def, Any], Any]) -> Any:
     """`value` without its tokens, and with `leaf` applied to its scalars. A lone element stands for its tuple."""
-    if not is_aggregate(type):
+    if not is_aggregate(type := unboxed(type)):
         return None if is_token(type) else leaf(type, value)
     types = fields(world, type)
     parts = [strip(world, t, v, leaf) for t, v in zip(types, _parts(value, types), strict=True) if not is_empty(t)]
@@ -49,7 +50,7 @@ def strip(world: World, type: Def, value: Any, leaf: Callable[[Def, Any], Any]) 
 
 def build(world: World, type: Def, leaf: Callable[[Def], Any]) -> Any:
     """A value whose scalars come from `leaf`, from left to right."""
-    if is_aggregate(type):
+    if is_aggregate(type := unboxed(type)):
         return tuple([build(world, field, leaf) for field in fields(world, type)])
     return None if is_token(type) else leaf(type)
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from thorin.dialects.base import meaning_of
+from thorin.dialects.direct import is_call
 from thorin.ir.nodes import App, Axiom, Def, Extract, Lam, Lit, Pack, Pi, Tuple, is_type
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import LimitError, Note, ThorinError
 from thorin.ir.world import World
 from thorin.passes.lower.specialize import Specializer, is_static
-from thorin.passes.mem_normalize.sequence import is_call
 
 MAX_WRITTEN_OUT = 1 << 16  # elements of a pack that depend on their index
 

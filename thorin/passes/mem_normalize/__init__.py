@@ -10,14 +10,14 @@ from __future__ import annotations
 from thorin.analysis.calls import effects_of
 from thorin.analysis.converted import is_converted
 from thorin.dialects.base import is_effect
-from thorin.dialects.mem import is_token
+from thorin.dialects.mem import holds_token, is_token
 from thorin.ir.nodes import Arr, Def, Lam, Pi, is_cn
 from thorin.ir.source import Note, ThorinError
 from thorin.ir.walk import nodes
 from thorin.ir.world import World
 from thorin.passes.manager import Form
 from thorin.passes.mem_normalize.sequence import Sequencer
-from thorin.passes.mem_normalize.shapes import CTypes, FlatTypes, holds_token
+from thorin.passes.mem_normalize.shapes import CTypes, FlatTypes
 
 
 def mem_normalize(world: World) -> None:

@@ -6,24 +6,17 @@ from collections.abc import Callable
 from functools import partial
 
 from thorin.analysis.effects import Placement, branch_of, place_effects
-from thorin.dialects import direct
-from thorin.dialects.base import is_effect, meaning_of
-from thorin.dialects.mem import is_token
+from thorin.dialects.base import is_effect
+from thorin.dialects.direct import is_call
+from thorin.dialects.mem import holds_token, is_token
 from thorin.ir.free import EMPTY
-from thorin.ir.nodes import App, Axiom, Bot, Def, Idx, Lam, Pi, Sort, Tuple, Var, is_cn, is_op, uncurry
+from thorin.ir.nodes import App, Axiom, Def, Idx, Lam, Pi, Sort, Tuple, Var, is_cn, is_op, uncurry
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import ThorinError
 from thorin.ir.world import World
 from thorin.passes.cps import Thread, continuation
 from thorin.passes.mem_normalize.boundary import Boundary
-from thorin.passes.mem_normalize.shapes import FlatTypes, Shape, holds_token
-
-
-def is_call(node: Def) -> bool:
-    """Whether `node` is a direct-style call."""
-    if not isinstance(node, App) or node.type.__class__ is Bot:
-        return False
-    return node.missing < 0 or isinstance(meaning_of(node), direct.Call)
+from thorin.passes.mem_normalize.shapes import FlatTypes, Shape
 
 
 def is_direct(node: Def) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
+from thorin.dialects.layout import unboxed
 from thorin.dialects.mem import is_token
 from thorin.ir.nodes import Arr, Binder, Def, Lit, Pi, Sigma, idx_size, is_cn, is_op
 from thorin.ir.rewrite import Rewriter
@@ -72,8 +73,8 @@ class FlatTypes(Rewriter):
             return world.unit_type
         if is_op(old, "%ffi.Fn") or is_op(old, "%clos.Closure"):  # their domains are flat already
             return old
-        if (content := _unboxed(old)) is not old and (isinstance(content, Pi) or not self.shape(content).leaves):
-            return self.rewrite(content)  # no node tells it from its field, and later passes go by the type
+        if (content := unboxed(old)) is not old and (isinstance(content, Pi) or not self.shape(content).leaves):
+            return self.rewrite(content)  # later passes go by the type
         if not isinstance(old, Pi):
             return super().visit(old)
         if old in self._unfinished:  # a cycle, whose `.rec` has been flattened away
@@ -167,14 +168,5 @@ class CTypes:
         return type not in seen and is_cn(last) and not self._returns(last, seen | {type})
 
 
-def _unboxed(type: Def) -> Def:
-    """The field of a `.rec` sigma that has only one."""
-    return _unboxed(type.ops[0]) if isinstance(type, Sigma) and len(type.ops) == 1 else type
-
-
 def holds_function(type: Def) -> bool:
     return isinstance(type, Pi) or (isinstance(type, Sigma | Arr) and any(map(holds_function, type.ops)))
-
-
-def holds_token(type: Def) -> bool:
-    return is_token(type) or (isinstance(type, Sigma | Arr) and any(map(holds_token, type.ops)))
