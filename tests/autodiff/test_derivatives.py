@@ -324,7 +324,9 @@ def test_a_derivative_prints_and_reads_back():
     assert thorin.parse(str(lowered.run("autodiff"))).jit(0).slope(2.0) == 6
 
 
-@pytest.mark.parametrize("name", ["recursion", "a custom rule", "closures that outlive their iteration"])
+@pytest.mark.parametrize(
+    "name", ["recursion", "a custom rule", "an early exit from a callback", "closures that outlive their iteration"]
+)
 def test_the_tape_is_freed_with_the_pullback(name):
     """On counted code, the interpreter reports each record that is leaked or used after its end."""
     text, first, _ = PURE[name]

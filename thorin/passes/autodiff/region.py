@@ -182,7 +182,8 @@ class _Isolation(BlockRewriter):
         if old not in self._copies:
             type = self.rewrite(old.type)
             assert isinstance(type, Pi)
-            new = self._copies[old] = self.entered_by[new] = self.stub(old, type)
+            new = self._copies[old] = self.stub(old, type)
+            self.entered_by[new] = new
             self.queue.append((old, new))
         return self._copies[old]
 
