@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections import Counter
 
 from thorin.analysis.calls import choices_of, forwarded, is_known
+from thorin.analysis.census import Census
 from thorin.analysis.converted import is_converted
 from thorin.analysis.flow import Flow
 from thorin.dialects import clos
@@ -27,10 +28,12 @@ from thorin.passes.manager import Form
 
 def closure_convert(world: World) -> None:
     """Close every function: make it a block, lift it, or pack what it captures into a closure."""
-    if violation := _violation(world):  # often there is nothing left to do after the optimizer
-        if is_converted(world):
-            raise ThorinError(f"a program that uses `%clos` must be closed, but {violation.message}", violation.span)
-        Conversion(*decide(world)).run()
+    if not is_converted(world):
+        Preparation(world).run()
+        if _has_inner_function(world) or _violation(world):  # often the optimizer has left nothing to convert
+            Conversion(*decide(world)).run()
+    elif violation := _violation(world):
+        raise ThorinError(f"a program that uses `%clos` must be closed, but {violation.message}", violation.span)
     choose_storage(world)
 
 
@@ -42,6 +45,12 @@ def decide(world: World) -> tuple[Returns, Environments]:
         Preparation(world, shelled).run()
         returns = find_returns(world)
     return returns, find_environments(returns.flow)
+
+
+def _has_inner_function(world: World) -> bool:
+    """The usual violation, which is quick to find."""
+    census = world.analysis(Census)
+    return any(census.parent(lam) and census.returns.position(lam.type) is not None for lam in census.bodies)
 
 
 def _violation(world: World) -> Note | None:

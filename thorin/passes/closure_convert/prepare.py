@@ -42,10 +42,14 @@ class Preparation(Rewriter):
                     self._is_unshared(callee) and all(self.uses[arm] == 1 and arm in census.bodies for arm in choices)
                 ):
                     return False
-            elif position is not None and not (param_position(args[position]) or self._is_private(args[position])):
+            elif position is not None and not self._is_plain_return(args[position]):
                 return False
         foreign = [node for node in census.graph if isinstance(node, Lam) and node.foreign]
         return all(self.uses[lam] == len(census.callers.get(lam, ())) for lam in foreign)
+
+    def _is_plain_return(self, after: Def) -> bool:
+        is_point = after in self.census.bodies and self.uses[after] == 1
+        return isinstance(forwarded(self.world, after), Lam) if is_point else bool(param_position(after))
 
     def _is_unshared(self, choice: Def) -> bool:
         return self.uses[choice] == 1 and self.uses[choice.ops[0]] == 1
