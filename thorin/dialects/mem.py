@@ -104,11 +104,11 @@ class Store(Effect):
 
     def emit(self, b: Builder, call: App) -> None:
         mem, pointer, value = b.world.parts(call.arg)
-        size = (layout(value.type) or Layout(0, 1)).size
-        if size > LARGE and isinstance(mem, Extract) and is_op(mem.tuple, "%mem.load") and value.ops[0] is mem.tuple:
+        length = (layout(value.type) or Layout(0, 1)).size
+        if length > LARGE and isinstance(mem, Extract) and is_op(mem.tuple, "%mem.load") and value.ops[0] is mem.tuple:
             source = b.world.part(mem.tuple.ops[1], 1)
             pointers = [_cast(b, b.value(p), b.type(p.type), "ptr") for p in (pointer, source)]
-            b.call("ptr", "memmove", *[f"ptr {p}" for p in pointers], f"i64 {size}")
+            b.call("ptr", "memmove", *[f"ptr {p}" for p in pointers], f"i64 {length}")
             return
         if stored := _stored_width(value.type):
             b.do(f"store i{stored} {resize(b, b.value(value), width(value.type), stored)}, {b.typed(pointer)}")
