@@ -3,8 +3,15 @@
 from __future__ import annotations
 
 from thorin.analysis.call_graph import TypeClasses
-from thorin.ir.nodes import Def, Pi
+from thorin.ir.nodes import Arr, Def, Pi, Sigma, is_cn
 from thorin.ir.world import World
+
+
+def is_returning(type: Def, seen: tuple[Def, ...] = ()) -> bool:
+    """The rule at the C boundary: the last component of the domain is a continuation that does not return."""
+    dom = type.ops[0]
+    last = dom.ops[-1] if isinstance(dom, Sigma | Arr) and dom.ops and not dom.nominal else dom
+    return type not in seen and is_cn(last) and not is_returning(last, (*seen, type))
 
 
 class ReturnsByType:

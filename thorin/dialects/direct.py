@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from thorin.dialects.base import Dialect, Op, meaning_of
-from thorin.ir.nodes import App, Bot, Def, Sigma, is_op
+from thorin.dialects.mem import holds_token
+from thorin.ir.nodes import App, Bot, Def, Lam, Sigma, is_op, is_type
 from thorin.ir.world import World
 
 dialect = Dialect("direct")
@@ -14,6 +15,22 @@ def is_call(node: Def) -> bool:
     if not isinstance(node, App) or node.type.__class__ is Bot:
         return False
     return node.missing < 0 or isinstance(meaning_of(node), Call)
+
+
+def is_pure_call(node: Def) -> bool:
+    """Whether a direct-style call neither takes nor yields a token."""
+    return isinstance(node, App) and node.axiom is None and not (holds_token(node.type) or holds_token(node.arg.type))
+
+
+def makes_call(world: World, node: Def, memo: dict[Def, bool]) -> bool:
+    """Whether computing `node` calls a function or a continuation."""
+    known = memo.get(node)
+    if known is None:
+        known = is_call(node) or node.type is world.never
+        if not (known or isinstance(node, Lam) or is_type(node)):
+            known = any([makes_call(world, op, memo) for op in node.ops])  # noqa: C419 (no recursion on the C stack)
+        memo[node] = known
+    return known
 
 
 @dialect.op("cps2ds", "cps2ds_dep")

@@ -8,14 +8,15 @@ from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from thorin.analysis.calls import choices_of
 from thorin.analysis.effects import place_effects
 from thorin.backends.interpreter import pure
 from thorin.backends.interpreter.values import Partial
 from thorin.dialects.base import Effect, Op, is_effect, meaning_of
-from thorin.dialects.direct import is_call
+from thorin.dialects.direct import is_call, is_pure_call, makes_call
 from thorin.dialects.mem import holds_token
 from thorin.ir.free import EMPTY
-from thorin.ir.nodes import App, Arr, Axiom, Def, Extract, Lam, Lit, Pack, Sigma, Tuple, is_cn, is_op, is_type, uncurry
+from thorin.ir.nodes import App, Arr, Axiom, Def, Lam, Lit, Pack, Sigma, Tuple, is_cn, is_op, is_type, uncurry
 from thorin.ir.walk import post_order, reachable
 from thorin.ir.world import World
 
@@ -74,7 +75,7 @@ class Plans(dict[Def, Plan]):
             return Kind.CALL, node.ops, None
         if isinstance(node, App | Axiom) and not is_type(node):
             return self._operation(node)
-        if _is_selection(node) and (self._selects_call(node) or not self._is_volatile(node)):
+        if choices_of(node) and (self._selects_call(node) or not self._is_volatile(node)):
             return Kind.CHOICE, node.ops[1:], node.ops[0].ops.__getitem__
         if isinstance(node, Pack) and node.bound:
             return Kind.CHOICE, (node.size,), partial(pure.written_out, world, node)
@@ -104,20 +105,11 @@ class Plans(dict[Def, Plan]):
 
     def _is_lazy(self, node: Def) -> bool:
         if isinstance(node, App):
-            return node.axiom is None and not (holds_token(node.type) or holds_token(node.arg.type))
+            return is_pure_call(node)
         return not holds_token(node.type)
 
     def _selects_call(self, node: Def) -> bool:
-        return _is_selection(node) and self._makes_call(node.ops[0])
-
-    def _makes_call(self, node: Def) -> bool:
-        known = self._calling.get(node)
-        if known is None:
-            known = is_call(node) or node.type is self.world.never
-            if not (known or isinstance(node, Lam) or is_type(node)):
-                known = any([self._makes_call(op) for op in node.ops])  # noqa: C419 (no recursion on the C stack)
-            self._calling[node] = known
-        return known
+        return bool(choices_of(node)) and makes_call(self.world, node.ops[0], self._calling)
 
     def _is_volatile(self, node: Def) -> bool:
         """Whether the value depends on an effect that has no variable, and so happens in each lambda anew."""
@@ -135,10 +127,6 @@ class Plans(dict[Def, Plan]):
 
 def _overrides(meaning: Op | None, method: Callable[..., Any]) -> bool:
     return getattr(type(meaning), method.__name__, method) is not method
-
-
-def _is_selection(node: Def) -> bool:
-    return node.__class__ is Extract and node.ops[0].__class__ is Tuple
 
 
 def _returns_of(type: Def, seen: tuple[Def, ...] = ()) -> list[int]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from thorin.analysis.returns import is_returning
 from thorin.dialects.layout import unboxed
 from thorin.dialects.mem import is_token
 from thorin.ir.nodes import Arr, Def, Sigma, is_cn
@@ -17,13 +18,6 @@ def is_aggregate(type: Def) -> bool:
 
 def is_struct(type: Def) -> bool:
     return isinstance(type, Sigma) and type.nominal
-
-
-def is_returning(type: Def, seen: tuple[Def, ...] = ()) -> bool:
-    """Whether the last component of a continuation's domain is a continuation that does not return."""
-    dom = type.ops[0]
-    last = dom.ops[-1] if is_aggregate(dom) and dom.ops and not is_struct(dom) else dom
-    return type not in seen and is_cn(last) and not is_returning(last, (*seen, type))
 
 
 def fields(world: World, type: Def) -> list[Def]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from thorin.dialects.base import meaning_of
-from thorin.dialects.direct import is_call
-from thorin.ir.nodes import App, Axiom, Def, Extract, Lam, Lit, Pack, Pi, Tuple, is_type
+from thorin.dialects.direct import makes_call
+from thorin.ir.nodes import App, Axiom, Def, Extract, Lam, Lit, Pack, Pi, Tuple
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import LimitError, Note, ThorinError
 from thorin.ir.world import World
@@ -42,7 +42,7 @@ class Expansion(Rewriter):
             return self.rewrite(replacement) if replacement else self._operation(old)
         if isinstance(old, App):
             return self._call(old)
-        if isinstance(old, Extract) and isinstance(old.tuple, Tuple) and self._makes_call(old.tuple):
+        if isinstance(old, Extract) and isinstance(old.tuple, Tuple) and makes_call(world, old.tuple, self._calls):
             if not isinstance(self.rewrite(old.index), Lit):
                 return self.rewrite(self._as_branch(old))
         elif isinstance(old, Pack) and old.bound:
@@ -95,15 +95,6 @@ class Expansion(Rewriter):
         assert isinstance(operation.type, Pi)
         lam = self.world.lam(operation.type)
         return self.world.define(lam, self.world.app(operation, lam.var))
-
-    def _makes_call(self, node: Def) -> bool:
-        known = self._calls.get(node)
-        if known is None:
-            known = is_call(node) or node.type is self.world.never
-            if not (known or isinstance(node, Lam) or is_type(node)):
-                known = any([self._makes_call(op) for op in node.ops])  # noqa: C419 (no recursion on the C stack)
-            self._calls[node] = known
-        return known
 
     def _as_branch(self, selection: Extract) -> Def:
         """Of the calls in `(f x, g y)#c`, only the selected one is made."""

@@ -7,8 +7,8 @@ from functools import partial
 
 from thorin.analysis.effects import Placement, branch_of, place_effects
 from thorin.dialects.base import is_effect
-from thorin.dialects.direct import is_call
-from thorin.dialects.mem import holds_token, is_token
+from thorin.dialects.direct import is_call, is_pure_call
+from thorin.dialects.mem import is_token
 from thorin.ir.free import EMPTY
 from thorin.ir.nodes import App, Axiom, Def, Idx, Lam, Pi, Sort, Tuple, Var, is_cn, is_op, uncurry
 from thorin.ir.rewrite import Rewriter
@@ -27,10 +27,6 @@ def _is_ordered(node: Def) -> bool:
     return node.__class__ is App and (is_effect(node) or is_call(node))
 
 
-def _is_pure_call(node: Def) -> bool:
-    return isinstance(node, App) and node.axiom is None and not (holds_token(node.type) or holds_token(node.arg.type))
-
-
 class Sequencer(Rewriter):
     """Also brings direct-style functions into CPS, since their calls are placed like effects."""
 
@@ -40,7 +36,7 @@ class Sequencer(Rewriter):
         super().__init__(world)
         self.types = FlatTypes(world)
         self.boundary = Boundary(self, self.types)
-        self.placement: Placement = place_effects(world, world.exports.values(), _is_ordered, _is_pure_call)
+        self.placement: Placement = place_effects(world, world.exports.values(), _is_ordered, is_pure_call)
         self._placed = self.placement.effects()
         self._improvised = False  # whether this continuation has run an effect that has no place
 

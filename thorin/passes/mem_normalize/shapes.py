@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
+from thorin.analysis.returns import is_returning
 from thorin.dialects.layout import unboxed
 from thorin.dialects.mem import is_token
 from thorin.ir.nodes import Arr, Binder, Def, Lit, Pi, Sigma, idx_size, is_cn, is_op
@@ -113,7 +114,7 @@ class CTypes:
         """The components of the domain before the return continuation, and the result if there is one."""
         if not is_cn(type):
             return [type.dom], type.codom
-        if not self._returns(type, set()):
+        if not is_returning(type):
             return [type.dom], None
         *params, last = self.world.fields(type.dom)
         return params, last.ops[0]
@@ -160,12 +161,6 @@ class CTypes:
         assert isinstance(type, Sigma)
         struct = world.nominal(Sigma, world.star, type.name) if type.nominal else None
         return world.sigma([self.value(field) for field in type.ops], (), type.fields, struct)
-
-    def _returns(self, type: Def, seen: set[Def]) -> bool:
-        """Whether the last component of the domain is a continuation that does not return."""
-        dom = type.ops[0]
-        last = dom.ops[-1] if isinstance(dom, Sigma | Arr) and dom.ops and not getattr(dom, "nominal", False) else dom
-        return type not in seen and is_cn(last) and not self._returns(last, seen | {type})
 
 
 def holds_function(type: Def) -> bool:
