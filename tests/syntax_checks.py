@@ -22,8 +22,10 @@ def assert_round_trip(module):
     text = str(module)
     assert str(parse(text)) == text
     world, reader = module.world, module._reader
-    exports, declared, scopes = world.exports, world.declared, reader.scopes
-    world.exports, world.declared, reader.scopes = {}, [], Scopes()
+    exports, declared, scopes = world.exports, world.reading.declared, reader.scopes
+    restore = world.checkpoint()
+    world.set_exports({})
+    reader.scopes = Scopes()
     try:
         with roomy():
             reader.read(Source("<printed>", text))
@@ -31,7 +33,8 @@ def assert_round_trip(module):
             for symbol, lam in exports.items():
                 assert _SameAxioms(world).equal(lam, world.exports[symbol]), symbol
             for lam in declared:
-                assert any(_SameAxioms(world).equal(lam, again) for again in world.declared), lam.name
+                assert any(_SameAxioms(world).equal(lam, again) for again in world.reading.declared), lam.name
     finally:
-        world.exports, world.declared, reader.scopes = exports, declared, scopes
+        restore()
+        reader.scopes = scopes
     return text

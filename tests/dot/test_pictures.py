@@ -98,7 +98,7 @@ def test_an_unbound_variable_is_marked():
     module = thorin.parse(LOOP)
     world, old = module.world, module.world.exports["count"]
     world.exports["count"] = world.define(world.lam(old.type, "count"), old.body)
-    world.declared = []
+    world.reading.declared.clear()
     assert any(text.startswith("unbound") for text in boxes(module.dot()).values())
     assert boxes(module.dot("flow")) and boxes(module.dot("calls"))
 

@@ -112,7 +112,7 @@ def test_deep_nesting_gives_linear_text():
 def test_a_shared_node_is_printed_once():
     module = parse(".lam d(T: *): * = [T, .Bool, T]; .ccon f [" + "d (" * 60 + ".Nat" + ")" * 60 + "];")
     assert len(assert_round_trip(module)) < 5000
-    assert len(show(module.world, module.world.declared[-1].type)) <= 160
+    assert len(show(module.world, module.world.reading.declared[-1].type)) <= 160
 
 
 def test_a_broken_graph_still_prints():

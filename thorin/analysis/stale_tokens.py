@@ -19,9 +19,9 @@ MAX_WARNINGS = 20
 
 def stale_tokens(world: World) -> list[Note]:
     """One warning for each use, in the order of the source."""
-    roots = [*world.written] or [*world.exports.values()]
+    roots = [*world.reading.written] or [*world.exports.values()]
     live = nodes(roots)
-    if not any(map(_is_write, filter(is_effect, chain(live, *world.written.values())))):
+    if not any(map(_is_write, filter(is_effect, chain(live, *world.reading.written.values())))):
         return []
     walk = _Walk(world, live)
     for lam in roots:
@@ -42,7 +42,7 @@ class _Walk:
             return
         self.seen.add(lam)
         used = self._unseen([lam.body], lambda _: True)
-        dropped = self._unseen(self.world.written.get(lam, ()), lambda node: node not in self.live)
+        dropped = self._unseen(self.world.reading.written.get(lam, ()), lambda node: node not in self.live)
         before = len(self.consumed)
         effects = {node for node in [*used, *dropped] if is_effect(node)}
         for write in sorted(filter(_is_write, effects), key=lambda node: node.gid):

@@ -41,7 +41,7 @@ def explain(module: Module, level: int) -> list[Explanation]:
         Driver(world, False, [history]).compile(level, module._added)
     if history.forms is None:
         raise ThorinError("the closures of this program are converted already, so there is nothing to explain")
-    written = [(lam.span, lam.name) for lam in world.written if lam.span and not _is_return_point(lam.span)]
+    written = [(lam.span, lam.name) for lam in world.reading.written if lam.span and not _is_return_point(lam.span)]
     found = []
     for span, name in sorted(written, key=lambda entry: (entry[0].file, entry[0].start)):
         gone = Explanation(name, span.file, *lines.position(span), "specialized away", 0, (), 0, "", None)

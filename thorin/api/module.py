@@ -68,7 +68,7 @@ class Module:
 
     @property
     def warnings(self) -> list[Note]:
-        return list(self.world.warnings)
+        return list(self.world.reading.warnings)
 
     @property
     def files(self) -> list[Path]:
@@ -168,7 +168,7 @@ class Module:
             raise ThorinError(f"unknown edition `{edition}`; there are {' and '.join(EDITIONS)}")
         with self._working(observers), step("elaborate", self.world, observers), self._plugins.showing_declarations():
             self._reader.read(source, path, EDITIONS[edition] if edition else None)
-            self.world.warnings += stale_tokens(self.world)
+            self.world.reading.warnings.extend(stale_tokens(self.world))
             self._trusted = dict(self.world.exports)
 
     def _find(self, pass_: str | Pass) -> Pass:
@@ -197,15 +197,14 @@ class Module:
 
     @contextmanager
     def _scratch(self, observers: Sequence[Observer] = ()) -> Iterator[None]:
-        """Undo the passes that run inside. They leave the old graph alone, so the roots are all there is to undo."""
+        """Undo the passes that run inside."""
         with self._working(observers):
-            world = self.world
-            saved = world.exports, world.declared, self._trusted
-            world.exports = dict(world.exports)  # a user's pass may change it in place
+            restore, trusted = self.world.checkpoint(), self._trusted
             try:
                 yield
             finally:
-                world.exports, world.declared, self._trusted = saved
+                restore()
+                self._trusted = trusted
 
 
 def parse(

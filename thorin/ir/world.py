@@ -5,7 +5,8 @@ from __future__ import annotations
 import builtins
 from collections.abc import Callable, Mapping
 from collections.abc import Sequence as Seq
-from typing import TypeVar, cast
+from copy import copy
+from typing import NamedTuple, TypeVar, cast
 
 from thorin.ir import tuples
 from thorin.ir.assign import SMALL, assign
@@ -51,17 +52,23 @@ Ops = tuple[Def, ...]
 MAX_LEVEL = 16  # the highest sort that a program may write
 
 
+class Reading(NamedTuple):
+    """What the source said beyond its exports. Dumps and diagnostics use it; no meaning depends on it."""
+
+    declared: list[Def]  # the top-level functions, until a pass has run
+    written: dict[Lam, list[Def]]  # every lambda, and what its `.let`s name, used or not
+    aliases: dict[Def, str]  # what the user calls a type that a dialect has named
+    warnings: list[Note]
+
+
 class World:
     """One program: its nodes, and the exported lambdas that are its roots."""
 
     def __init__(self, limits: Limits | None = None) -> None:
         self.limits = limits or Limits()
         self.exports: dict[str, Lam] = {}
-        self.declared: list[Def] = []  # the top-level functions of the source, until a pass has run
-        self.written: dict[Lam, list[Def]] = {}  # the lambdas of the source, and what their `.let`s name, used or not
+        self.reading = Reading([], {}, {}, [])
         self.annexes: dict[str, Def] = {}
-        self.aliases: dict[Def, str] = {}  # what the user calls a type that a dialect has named
-        self.warnings: list[Note] = []
         self.here: Span | None = None  # the position given to new nodes and to errors
         self.gid = 0
         self.free = FreeVars()
@@ -107,10 +114,19 @@ class World:
         return self.annexes.get(name) or self.load_annex(name)
 
     def set_exports(self, exports: Mapping[str, Def]) -> None:
-        self.exports, self.declared = {}, []
+        self.exports, self.reading = {}, self.reading._replace(declared=[])
         for name, lam in exports.items():
             assert isinstance(lam, Lam)
             self.exports[name] = lam
+
+    def checkpoint(self) -> Callable[[], None]:
+        """A way back to the program as it is now. Passes leave the old graph alone, so only the roots are saved."""
+        exports, reading = dict(self.exports), Reading._make(map(copy, self.reading))
+
+        def restore() -> None:
+            self.exports, self.reading = exports, reading
+
+        return restore
 
     def analysis(self, analyze: Callable[[World], A]) -> A:
         """`analyze(self)`, computed only once while the exports stay the same."""

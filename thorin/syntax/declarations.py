@@ -124,7 +124,7 @@ class Declarations(Expressions):
                 raise ThorinError(f"`{name.text}` is exported twice", lam.span, first)
             world.exports[name.text] = lam
         if self.scopes.depth == 0 and not self.source.builtin:
-            world.declared.append(lam)
+            world.reading.declared.append(lam)
 
     # Lambdas
 
@@ -204,7 +204,7 @@ class Declarations(Expressions):
     def _body(self, lam: Lam, node: ast.Node) -> Def:
         outer, self._named = self._named, []
         if not self.source.builtin:
-            self.world.written[lam] = self._named
+            self.world.reading.written[lam] = self._named
         body = self.expr(node)
         self._named = outer
         return body

@@ -98,7 +98,7 @@ class Expressions:
         if value.name is None and not (private or isinstance(value, Lit)):
             value.name = name
         elif value.name in self.world.annexes and is_type(value) and not (self.source.builtin or self.scopes.depth):
-            self.world.aliases.setdefault(value, name)
+            self.world.reading.aliases.setdefault(value, name)
 
     def _name(self, node: ast.Name) -> Def:
         binding = self.scopes.visible.get(node.text)

@@ -94,7 +94,7 @@ def _integer(world: World, value: int, type: Def) -> Def:
         except ValueError:
             raise world.error(f"the bit pattern {value} does not fit `{world.show(type)}`") from None
         if warning:
-            world.warnings.append(Note(warning, world.here))
+            world.reading.warnings.append(Note(warning, world.here))
     return world.lit(type, value % size)
 
 

@@ -96,14 +96,12 @@ class Reader:
 
     def _save(self) -> Callable[[], None]:
         """A way back to this point, for a file that may have to be read again in another edition."""
-        world = self.world
-        scopes, imported, written = self.scopes.copy(), dict(self.imported), dict(world.written)
-        exports, declared, warnings = dict(world.exports), list(world.declared), list(world.warnings)
+        scopes, imported, restore_world = self.scopes.copy(), dict(self.imported), self.world.checkpoint()
 
         def restore() -> None:
             self.scopes.assign(scopes)
-            self.imported, world.written = imported, written
-            world.exports, world.declared, world.warnings = exports, declared, warnings
+            self.imported = imported
+            restore_world()
 
         return restore
 
@@ -208,10 +206,10 @@ class _FillHoles(Rewriter):
     def run(self) -> None:
         world = self.world
         # A hole in dead code is no error, but such a function cannot be kept.
-        unsolved = any(isinstance(node, Hole) and not node.ops for node in nodes(world.declared))
-        declared = [] if unsolved else [self.rewrite(lam) for lam in world.declared]
+        unsolved = any(isinstance(node, Hole) and not node.ops for node in nodes(world.reading.declared))
+        declared = [] if unsolved else [self.rewrite(lam) for lam in world.reading.declared]
         super().run()
-        world.declared = declared
+        world.reading.declared[:] = declared
 
     def visit(self, old: Def) -> Def:
         if isinstance(old, Hole) and not old.ops:

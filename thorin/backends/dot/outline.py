@@ -34,7 +34,7 @@ class Outline:
 
     def __init__(self, world: World) -> None:
         self.world = world
-        roots: list[Def] = [lam for lam in [*world.exports.values(), *world.declared] if isinstance(lam, Lam)]
+        roots: list[Def] = [lam for lam in [*world.exports.values(), *world.reading.declared] if isinstance(lam, Lam)]
         self.origin: dict[Def, Def] = {}  # for each value, its step or its lambda
         self.values: dict[Def, list[Def]] = {}  # the other way round
         self.inputs: dict[Def, list[Def]] = {}  # the values and lambdas that a step uses, or the end of a lambda

@@ -28,11 +28,11 @@ class ClosureForm(NamedTuple):
 
 def closure_forms(world: World) -> list[ClosureForm]:
     """One entry for each lambda of a mem-first program, each function before its blocks. The program stays as it is."""
-    roots = world.exports, world.declared
+    restore = world.checkpoint()
     try:
         return _Report(world).entries()
     finally:
-        world.exports, world.declared = roots
+        restore()
 
 
 class _Report:

@@ -24,7 +24,7 @@ def show(world: World, node: Def) -> str:
 
 def print_flat(world: World) -> str:
     """One line for each lambda and operation, operands first. Names end in node numbers. It does not parse."""
-    order = post_order([*world.declared, *world.exports.values()], attrgetter("ops"))
+    order = post_order([*world.reading.declared, *world.exports.values()], attrgetter("ops"))
     listing = _Listing(world, order)
     lines = [listing.line(node) for node in order if node in listing.listed]
     lines += [[".extern ", symbol, " = ", listing.term(lam)] for symbol, lam in world.exports.items()]
@@ -43,7 +43,7 @@ class _Brief(Forms):
         if isinstance(node, Hole) and node.ops:
             return self.term(node.ops[0], level)
         own = own_name(self.world, node) if node.ops else None
-        if name := self.world.aliases.get(node) or annex_name(self.world, node) or own:
+        if name := self.world.reading.aliases.get(node) or annex_name(self.world, node) or own:
             return name
         if parts := self._named_parts(node):
             return ["(", self.terms(parts), ")"]

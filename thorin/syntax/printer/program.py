@@ -32,7 +32,7 @@ class _Program(Terms):
         for symbol, lam in world.exports.items():
             self.exports[self._forwarder(lam) if lam in self.exports or lam.foreign else lam] = symbol
         self.symbols = set(world.exports)  # those that have a declaration at the top
-        self.roots = list(dict.fromkeys([*world.declared, *self.exports]))
+        self.roots = list(dict.fromkeys([*world.reading.declared, *self.exports]))
         self.uses = Counter([*self.roots, *[op for node in nodes(self.roots) for op in node.ops]])
         foreign = [node.name for node in self.uses if isinstance(node, Lam) and node.foreign]
         self.return_is_free = "return" not in [*world.exports, *foreign]  # or `.fun` would hide that symbol
