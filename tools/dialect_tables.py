@@ -6,7 +6,7 @@ python tools/dialect_tables.py
 import re
 from pathlib import Path
 
-from thorin.dialects.registry import BUILT_IN, Registry
+from thorin.dialects.base.registry import BUILT_IN, Registry
 from thorin.syntax import ast
 from thorin.syntax.lexer import tokenize
 from thorin.syntax.parser import parse

@@ -7,7 +7,7 @@ from itertools import product
 import pytest
 from dialects.fold_oracle import WORD, Native, folded, integers, new_world, subtags
 
-from thorin.dialects.floats import NATIVE, Format
+from thorin.dialects.math.formats import NATIVE, Format
 
 WORLD = new_world()
 FORMATS = [Format(*pe) for pe in NATIVE]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from thorin.analysis.calls import choices_of
 from thorin.analysis.flow import Flow
-from thorin.dialects.clos import is_closure
+from thorin.dialects.clos.record import is_closure
 from thorin.ir.nodes import App, Def, Lam, uncurry
 from thorin.ir.walk import components
 from thorin.ir.world import World

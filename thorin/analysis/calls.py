@@ -14,6 +14,13 @@ class Body(NamedTuple):
     args: list[Def]  # without `mem`
 
 
+class Branch(NamedTuple):
+    """`(a, b)#selector`. Called, it is a branch; as data, a selection."""
+
+    arms: tuple[Def, ...]
+    selector: Def
+
+
 def body_of(world: World, lam: Lam) -> Body:
     callee, arg = lam.ops[2].ops
     return Body(effects_of(world, lam)[0], callee, world.parts(arg)[1:])
@@ -42,9 +49,19 @@ def result_of(world: World, effect: Def) -> Def:
     return world.extract(effect, world.true)
 
 
+def result_type(world: World, effect: Def) -> Def | None:
+    """None for an effect that yields only a token."""
+    return world.fields(effect.type)[1] if world.count(effect.type) == 2 else None
+
+
 def params_of(world: World, lam: Lam) -> list[Def]:
     """The parameters after `mem`."""
     return world.parts(lam.var)[1:]
+
+
+def param_types(world: World, type: Def) -> list[Def]:
+    """The parameters of a continuation type, after `mem`."""
+    return world.fields(type.ops[0])[1:]
 
 
 def param_position(node: Def) -> tuple[Lam, int] | None:
@@ -54,6 +71,11 @@ def param_position(node: Def) -> tuple[Lam, int] | None:
         if isinstance(var, Var) and var.lam and isinstance(index, Lit):
             return var.lam, index.value - 1
     return None
+
+
+def branch_of(node: Def) -> Branch | None:
+    arms = choices_of(node)
+    return Branch(arms, node.ops[1]) if arms else None
 
 
 def choices_of(node: Def) -> tuple[Def, ...]:

@@ -8,13 +8,13 @@ A function's parameter is borrowed, which costs no count, unless a call that lea
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable
 
 from thorin.analysis.call_graph import CallGraph
 from thorin.analysis.calls import operands_of, param_position, result_of
-from thorin.analysis.escape import holds_closure, is_cast
+from thorin.analysis.escape import Parameter, holds_closure, is_cast
 from thorin.dialects import clos
 from thorin.dialects.base import Effect, is_effect, meaning_of
+from thorin.dialects.clos.record import is_closure
 from thorin.ir.nodes import App, Def, Extract, Lam, Var, is_op, is_type
 from thorin.ir.walk import reachable
 
@@ -39,13 +39,12 @@ class Ownership:
         self.world = flow.world
         self.last_read_of_taken: dict[Lam, App] = {}
         self._taken: Refs = {}  # captures that become references when their record is given up
-        self._holders: dict[Def, bool] = {}
         self._origins: dict[Def, Refs] = {}
-        self._casts = any(is_cast(n) and self._holds(n.ops[1]) for n in flow.values)
-        self._slot_of: dict[Def, Hashable] = {}  # for a function's parameter, where its convention is decided
+        self._casts = any(is_cast(n) and _holds(n.ops[1]) for n in flow.values)
+        self._slot_of: dict[Def, Parameter] = {}  # for a function's parameter, where its convention is decided
         for function in flow.functions:
             for position, param in enumerate(flow.data_params(function)):
-                self._slot_of[param] = calls.closure_type.get(function) or function, position
+                self._slot_of[param] = Parameter(calls.closure_type.get(function) or function, position)
         self._owned = self._infer_owned()
         self._find_taken()
         self._live_in: dict[Lam, Refs] = {}
@@ -70,8 +69,8 @@ class Ownership:
 
     def inside(self, value: Def) -> list[Def]:
         """The counted closures that `value` is made of."""
-        inside = reachable([value], lambda node: () if clos.is_closure(node.type) else self._operands(node))
-        return [node for node in inside if clos.is_closure(node.type) and not self.is_uncounted(node)]
+        inside = reachable([value], lambda node: () if is_closure(node.type) else self._operands(node))
+        return [node for node in inside if is_closure(node.type) and not self.is_uncounted(node)]
 
     # Uses
 
@@ -80,14 +79,16 @@ class Ownership:
             values, consumes = clos.captures(self.world, effect), is_op(effect, "%clos.pack.heap")
         else:
             values = operands_of(self.world, effect)
-            consumes = is_op(effect, "%clos.run") and (self.calls.types.of(values[0].type), 0) in self._owned
-        return [(value, consumes) for value in values if self._holds(value) or self._casts]
+            consumes = is_op(effect, "%clos.run") and Parameter(self.calls.types.of(values[0].type), 0) in self._owned
+        return [(value, consumes) for value in values if _holds(value) or self._casts]
 
     def uses_by_call(self, block: Lam) -> list[Use]:
         """Blocks and returns take over what they are given."""
         target = self._convention(block)
         args = enumerate(self.calls.arguments(block))
-        return [(arg, not target or (target, i) in self._owned) for i, arg in args if self._holds(arg) or self._casts]
+        return [
+            (arg, not target or Parameter(target, i) in self._owned) for i, arg in args if _holds(arg) or self._casts
+        ]
 
     def use_counts(self, block: Lam) -> dict[Def, int]:
         uses = [use for effect in self.flow.bodies[block].effects for use in self.uses_by_effect(effect)]
@@ -96,7 +97,7 @@ class Ownership:
     # Liveness
 
     def held_on_entry(self, block: Lam) -> Refs:
-        params = [param for param in self.flow.data_params(block) if clos.is_closure(param.type)]
+        params = [param for param in self.flow.data_params(block) if is_closure(param.type)]
         before = self.flow.predecessors(block)
         # Only an arm or a return point, which has one predecessor, can be handed more than it needs.
         inherited = self.held_on_exit(before[0]) if len(before) == 1 else self._live_in.get(block, {})
@@ -126,13 +127,15 @@ class Ownership:
         target = self.calls.target.get(block)
         return self.calls.closure_type.get(target) or target if isinstance(target, Lam) else target
 
-    def _infer_owned(self) -> dict[Hashable, None]:
-        passes_on: dict[Hashable, list[Hashable]] = {}  # None stands for what is owned in any case
+    def _infer_owned(self) -> dict[Parameter | None, None]:
+        passes_on: dict[Parameter | None, list[Parameter | None]] = {}  # None stands for what is owned in any case
         for block in self.calls.tail_calls:
             if self.calls.leaves_for_good(block):
                 for position, arg in enumerate(self.calls.arguments(block)):
-                    for origin in self._origins_of(arg) if clos.is_closure(arg.type) else ():
-                        passes_on.setdefault(self._slot_of.get(origin), []).append((self._convention(block), position))
+                    for origin in self._origins_of(arg) if is_closure(arg.type) else ():
+                        passes_on.setdefault(self._slot_of.get(origin), []).append(
+                            Parameter(self._convention(block), position)
+                        )
         return reachable([None], lambda slot: passes_on.get(slot, ()))
 
     def _find_taken(self) -> None:
@@ -143,12 +146,12 @@ class Ownership:
             record = operands_of(world, reads[0])[0] if reads else None
             if record is None or record not in self._slot_of or not self.is_owned(record):
                 continue
-            children = [result_of(world, read) for read in reads if clos.is_closure(read.type.ops[1])]
+            children = [result_of(world, read) for read in reads if is_closure(read.type.ops[1])]
             others = [value for block in blocks for value, _ in self.uses_by_call(block)]
             others += [
                 v for b in blocks for e in bodies[b].effects if e not in reads for v, _ in self.uses_by_effect(e)
             ]
-            whole = len(children) == sum(map(clos.is_closure, clos.captured_types(world, reads[0])))
+            whole = len(children) == sum(map(is_closure, clos.captured_types(world, reads[0])))
             if (
                 whole
                 and reads == bodies[function].effects[: len(reads)]
@@ -166,7 +169,7 @@ class Ownership:
         if origins is None:
             maker = value.ops[0] if isinstance(value, Extract) else value
             if value in self._taken or isinstance(maker, Var) or makes_reference(maker):
-                origins = {value: None} if clos.is_closure(value.type) else {}
+                origins = {value: None} if is_closure(value.type) else {}
             else:
                 origins = {}
                 for source in self._viewed(value, maker):
@@ -176,9 +179,9 @@ class Ownership:
 
     def _viewed(self, value: Def, maker: Def) -> list[Def]:
         if isinstance(maker, App) and clos.is_pack(maker):
-            return [capture for capture in clos.captures(self.world, maker) if self._holds(capture)]
+            return [capture for capture in clos.captures(self.world, maker) if _holds(capture)]
         if isinstance(maker, App) and is_op(maker, "%clos.read"):
-            return operands_of(self.world, maker) if clos.is_closure(value.type) else []
+            return operands_of(self.world, maker) if is_closure(value.type) else []
         return self._operands(value)
 
     def _borrows(self, value: Def) -> bool:
@@ -188,10 +191,8 @@ class Ownership:
     def _operands(self, node: Def) -> list[Def]:
         if isinstance(node, Var | Lam) or is_effect(node) or is_type(node):
             return []
-        return [op for op in node.ops if op.marks and not is_effect(op) and (self._casts or self._holds(op))]
+        return [op for op in node.ops if op.marks and not is_effect(op) and (self._casts or _holds(op))]
 
-    def _holds(self, value: Def) -> bool:
-        holds = self._holders.get(value.type)
-        if holds is None:
-            holds = self._holders[value.type] = holds_closure(value.type)
-        return holds
+
+def _holds(value: Def) -> bool:
+    return holds_closure(value.type)

@@ -9,13 +9,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from thorin.dialects.autodiff import is_float
-from thorin.dialects.duals import is_pointer, leaves
+from thorin.dialects.math import is_float
+from thorin.dialects.mem import is_pointer, pointer_to
 from thorin.ir.nodes import Arr, Def, Lam, Pi, Sigma, Var, is_cn
 from thorin.ir.source import ThorinError
+from thorin.ir.types import leaves
 from thorin.ir.walk import nodes
 from thorin.ir.world import World
-from thorin.passes.autodiff.values import address, pointer_to
+from thorin.passes.autodiff.values import address
 
 
 class GradientExport:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from thorin.api.handmade import python_span
 from thorin.dialects.base import Dialect
-from thorin.dialects.registry import BUILT_IN, Registry
+from thorin.dialects.base.registry import BUILT_IN, Registry
 from thorin.ir.source import Note, Source, ThorinError
 from thorin.passes.manager import Pass
 from thorin.syntax import hints

@@ -1,1 +1,1 @@
-"""Dialects: `NAME.thorin` declares the operations, and `NAME.py` gives them meaning."""
+"""Dialects: `NAME.thorin` declares the operations, and the module or package `NAME` gives them meaning."""

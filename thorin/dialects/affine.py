@@ -2,15 +2,31 @@
 
 from __future__ import annotations
 
-from thorin.dialects.base import Dialect, Op
+from functools import partial
+from typing import Any
+
+from thorin.dialects.base import Machine, Op, Transfer, built_in
+from thorin.dialects.base.integers import modulus
 from thorin.ir.nodes import App, Def
 from thorin.ir.world import World
 
-dialect = Dialect("affine")
+dialect = built_in("affine", __file__)
 
 
 @dialect.op("For")
 class For(Op):
+    def transfer(self, machine: Machine, then: None, shape: tuple[int, int, Any], arg: tuple[Any, ...]) -> Transfer:
+        begin, end, step, init, body, exit = arg
+        machine.require(begin, end, step)
+
+        def iterate(i: int, carried: Any) -> Transfer:
+            if i >= end:
+                return exit, carried
+            next = machine.continuation(partial(iterate, (i + step) % modulus(shape[0])))
+            return body, (i, carried, next)
+
+        return iterate(begin, init)
+
     def lower(self, world: World, call: App) -> Def:
         begin, end, step, init, body, exit = world.parts(call.arg)
         carried = exit.type.ops[0]

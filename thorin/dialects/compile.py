@@ -1,9 +1,9 @@
 """`%compile`: names for the C++ compiler's pipelines. None of them has a meaning at run time."""
 
-from thorin.dialects.base import Dialect
+from thorin.dialects.base import built_in
 from thorin.ir.nodes import Lam
 
-dialect = Dialect("compile")
+dialect = built_in("compile", __file__)
 
 
 def is_pipeline(lam: Lam) -> bool:

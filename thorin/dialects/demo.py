@@ -1,10 +1,10 @@
 """`%demo`: one operation."""
 
-from thorin.dialects.base import Dialect, Op
+from thorin.dialects.base import Op, built_in
 from thorin.ir.nodes import App, Def
 from thorin.ir.world import World
 
-dialect = Dialect("demo")
+dialect = built_in("demo", __file__)
 
 
 @dialect.op("const_idx")

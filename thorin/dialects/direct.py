@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from thorin.dialects.base import Dialect, Op, meaning_of
+from typing import Any
+
+from thorin.dialects.base import Machine, Op, Transfer, built_in, meaning_of
 from thorin.dialects.mem import holds_token
 from thorin.ir.nodes import App, Bot, Def, Lam, Sigma, is_op, is_type
 from thorin.ir.world import World
 
-dialect = Dialect("direct")
+dialect = built_in("direct", __file__)
 
 
 def is_call(node: Def) -> bool:
@@ -35,7 +37,8 @@ def makes_call(world: World, node: Def, memo: dict[Def, bool]) -> bool:
 
 @dialect.op("cps2ds", "cps2ds_dep")
 class Call(Op):
-    """Control flow, so the `lower` pass and the interpreter know it by its class."""
+    def transfer(self, machine: Machine, then: Any, types: Any, function: Any, arg: Any) -> Transfer:
+        return function, (arg, then)
 
     def lower(self, world: World, call: App) -> Def | None:
         if is_op(call, "%direct.cps2ds"):

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from thorin.dialects.base import Builder, Dialect, Effect, Machine
-from thorin.dialects.integers import Ring, resize, signed
+from thorin.dialects.base import Builder, Effect, Machine, built_in
+from thorin.dialects.base.integers import Ring, resize, signed
 from thorin.ir.nodes import App, Lit
 
-dialect = Dialect("io")
+dialect = built_in("io", __file__)
 
 
 def _printf(b: Builder, format: bytes, *args: str) -> None:

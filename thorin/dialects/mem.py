@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from thorin.dialects.base import Builder, Dialect, Effect, Layout, Machine, Op, TypeOp, Undefined
-from thorin.dialects.integers import resize
-from thorin.dialects.layout import alignment, layout, offset_node, size_node, struct_layout, width
-from thorin.ir.nodes import App, Arr, Axiom, Bot, Def, Extract, Idx, Lit, Pack, Pi, Sigma, Tuple, is_lit, is_op
+from thorin.dialects.base import Builder, Effect, Layout, Machine, Op, TypeOp, Undefined, built_in
+from thorin.dialects.base.integers import resize
+from thorin.dialects.base.layout import alignment, layout, offset_node, runtime_layout, size_node, struct_layout, width
+from thorin.ir.nodes import App, Axiom, Bot, Def, Extract, Idx, Lit, Pack, Pi, Tuple, is_lit, is_op
+from thorin.ir.types import holds
 from thorin.ir.world import World
 
-dialect = Dialect("mem")
+dialect = built_in("mem", __file__)
 
 LARGE = 256  # bytes of a value that is better copied than loaded and stored
 
@@ -21,8 +22,15 @@ def is_token(type: Def) -> bool:
     return isinstance(type, Axiom) and type.name == "%mem.M"
 
 
-def holds_token(type: Def) -> bool:
-    return is_token(type) or (isinstance(type, Sigma | Arr) and any(map(holds_token, type.ops)))
+holds_token = holds(is_token)
+
+
+def is_pointer(type: Def) -> bool:
+    return is_op(type, "%mem.Ptr")
+
+
+def pointer_to(world: World, type: Def) -> Def:
+    return world.call("%mem.Ptr", world.tuple([type, world.nat_lit(0)]))
 
 
 def is_slot(node: Def) -> bool:
@@ -80,6 +88,9 @@ class Pointer(TypeOp):
 
 @dialect.op("load")
 class Load(Effect):
+    def keeps(self, operands: list[Def]) -> list[Def]:
+        return []
+
     def execute(self, machine: Machine, where: Where, arg: tuple[None, Any]) -> Any:
         return machine.load(where[0], arg[1])
 
@@ -94,6 +105,10 @@ class Load(Effect):
 class Store(Effect):
     copies = True
 
+    def keeps(self, operands: list[Def]) -> list[Def]:
+        _pointer, value = operands
+        return [value]
+
     def execute(self, machine: Machine, where: Where, arg: tuple[None, Any, Any]) -> None:
         machine.store(where[0], arg[1], arg[2])
 
@@ -104,7 +119,7 @@ class Store(Effect):
 
     def emit(self, b: Builder, call: App) -> None:
         mem, pointer, value = b.world.parts(call.arg)
-        length = (layout(value.type) or Layout(0, 1)).size
+        length = runtime_layout(value.type).size
         if length > LARGE and isinstance(mem, Extract) and is_op(mem.tuple, "%mem.load") and value.ops[0] is mem.tuple:
             source = b.world.part(mem.tuple.ops[1], 1)
             pointers = [_cast(b, b.value(p), b.type(p.type), "ptr") for p in (pointer, source)]
@@ -148,7 +163,7 @@ class Alloc(Effect):
         return machine.allocate(_layout(where[0]).size)
 
     def lower(self, world: World, call: App) -> Def:
-        where = call.ops[0].ops[1]
+        where = call.leading
         return world.call("%mem.malloc", where, world.tuple([call.arg, _bytes(world, world.part(where, 0))]))
 
 
@@ -164,6 +179,9 @@ class Malloc(Effect):
 
 @dialect.op("free")
 class Free(Effect):
+    def keeps(self, operands: list[Def]) -> list[Def]:
+        return []
+
     def execute(self, machine: Machine, where: Where, arg: tuple[None, Any]) -> None:
         machine.free(arg[1])
 
@@ -179,7 +197,7 @@ class Slot(Effect):
         return machine.allocate(arg[1] if sized else _layout(where[0]).size, on_stack=True)
 
     def lower(self, world: World, call: App) -> Def | None:
-        where = call.ops[0].ops[1]
+        where = call.leading
         if is_op(call, "%mem.mslot") or layout(world.part(where, 0)):
             return None
         mem, id = world.parts(call.arg)
@@ -213,11 +231,11 @@ class Lea(Op):
 
     def fold(self, world: World, call: App) -> Def | None:
         pointer = world.part(call.arg, 0)
-        return pointer if is_lit(world.part(call.ops[0].ops[1], 0), 1) and pointer.type is call.type else None
+        return pointer if is_lit(world.part(call.leading, 0), 1) and pointer.type is call.type else None
 
     def lower(self, world: World, call: App) -> Def | None:
         """Count in bytes where the offset depends on a size that is known only at run time."""
-        count, types, space = world.parts(call.ops[0].ops[1])
+        count, types, space = world.parts(call.leading)
         pointer, index = world.parts(call.arg)
         if isinstance(types, Pack) and not types.bound:
             if layout(types.body):
@@ -245,7 +263,7 @@ class Lea(Op):
         )
 
     def emit(self, b: Builder, call: App) -> str:
-        types = b.world.part(call.ops[0].ops[1], 1)
+        types = b.world.part(call.leading, 1)
         pointer, index = b.world.parts(call.arg)
         if isinstance(types, Pack):
             step = resize(b, b.value(index), width(index.type), 64)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import logging
 from typing import Any
 
-from thorin.dialects.base import Dialect, Layout, Op, TypeOp
+from thorin.dialects.base import Layout, Op, TypeOp, built_in
 from thorin.ir.nodes import App, Coerce, Def, Extract, Lit, Pack, Tuple, is_op
 from thorin.ir.world import World
 
-dialect = Dialect("refly")
+dialect = built_in("refly", __file__)
 
 _LEVELS = logging.ERROR, logging.WARNING, logging.INFO, logging.DEBUG, logging.DEBUG
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, cast
 
 from attrs import define
 
@@ -27,6 +27,7 @@ class Def:
     span: Span | None  # where the node first appeared
     name: str | None = None  # what the user first called it
     free: VarList | None = None  # the cache of `FreeVars.of`
+    answers: dict[object, Any] | None = None  # of a type, the cache of `types.bottom_up`
 
     def __repr__(self) -> str:
         return f"<{self.__class__.__name__} {self.name or ''}#{self.gid}>"
@@ -124,6 +125,11 @@ class App(Def):
     @property
     def arg(self) -> Def:
         return self.ops[1]
+
+    @property
+    def leading(self) -> Def:
+        """The argument before the last one, such as the `m` of `%core.wrap.add m (x, y)`."""
+        return self.ops[0].ops[1]
 
     @property
     def args(self) -> list[Def]:
@@ -245,6 +251,11 @@ class Lam(Binder):
     def body(self) -> Def:
         return self.ops[2]
 
+    @property
+    def call(self) -> App:
+        """The body of a lowered continuation."""
+        return cast("App", self.ops[2])
+
 
 def uncurry(node: Def) -> tuple[Def, list[Def]]:
     """Split `f a b` into `f` and `[a, b]`."""
@@ -259,6 +270,11 @@ def uncurry(node: Def) -> tuple[Def, list[Def]]:
 def is_op(node: Def, name: str) -> bool:
     """Whether `node` is the operation `name` with all its arguments."""
     return isinstance(node, App) and node.axiom is not None and node.axiom.name == name
+
+
+def argument_of(node: Def, name: str) -> Def | None:
+    """The last argument of `node`, if it is the operation `name`."""
+    return node.ops[1] if is_op(node, name) else None
 
 
 def is_lit(node: Def, value: int) -> bool:

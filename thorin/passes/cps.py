@@ -46,15 +46,19 @@ def jump(world: World, callee: Def, mem: Def, args: Sequence[Def]) -> Def:
 
 
 class Thread:
-    """A continuation under construction: effects are added one by one, and a call with a result starts the next."""
+    """A continuation under construction: effects are added one by one, and a call with a result starts the next.
+
+    What is built `at` an old node takes its position, and so does all that follows.
+    """
 
     def __init__(self, world: World, lam: Lam) -> None:
         self.world = world
         self.lam = lam
         self.mem = world.part(lam.var, 0)
 
-    def perform(self, operation: Def | str, operands: Sequence[Def]) -> Def | None:
+    def perform(self, operation: Def | str, operands: Sequence[Def], at: Def | None = None) -> Def | None:
         """Apply an effect that lacks only its last argument to `mem` and `operands`. Returns its value, if any."""
+        self._move(at)
         arg = self.world.tuple([self.mem, *operands])
         effect = self.world.call(operation, arg) if isinstance(operation, str) else self.world.app(operation, arg)
         if effect.type is self.mem.type:
@@ -63,15 +67,47 @@ class Thread:
         self.mem, value = self.world.parts(effect)
         return value
 
-    def call(self, callee: Def, args: Sequence[Def], results: Sequence[Def]) -> list[Def]:
+    def result(self, operation: Def | str, *operands: Def, at: Def | None = None) -> Def:
+        """Perform an effect that has a value."""
+        value = self.perform(operation, operands, at)
+        assert value
+        return value
+
+    def slot(self, type: Def) -> Def:
+        zero = self.world.nat_lit(0)
+        return self.result(self.world.call("%mem.slot", self.world.tuple([type, zero])), zero)
+
+    def variable(self, initial: Def) -> Def:
+        """A slot that holds `initial`."""
+        slot = self.slot(initial.type)
+        self.store(slot, initial)
+        return slot
+
+    def load(self, pointer: Def) -> Def:
+        return self.result("%mem.load", pointer)
+
+    def store(self, pointer: Def, value: Def) -> None:
+        self.perform("%mem.store", [pointer, value])
+
+    def call(self, callee: Def, args: Sequence[Def], results: Sequence[Def], at: Def | None = None) -> list[Def]:
         """Call a function whose last parameter is its return, and go on there."""
+        self._move(at)
         after, mem, values = continuation(self.world, results)
         self.jump(callee, [*args, after])
         self.lam, self.mem = after, mem
         return values
 
-    def jump(self, callee: Def, args: Sequence[Def]) -> None:
+    def jump(self, callee: Def, args: Sequence[Def], at: Def | None = None) -> None:
+        self._move(at)
         self.world.define(self.lam, jump(self.world, callee, self.mem, args))
+
+    def branch(self, arms: Sequence[Def], selector: Def, at: Def | None = None) -> None:
+        self._move(at)
+        self.jump(self.world.extract(self.world.tuple(arms), selector), [])
+
+    def _move(self, at: Def | None) -> None:
+        if at:
+            self.world.here = at.span
 
 
 class BlockRewriter(Rewriter):
@@ -102,11 +138,9 @@ class BlockRewriter(Rewriter):
         """Add what replaces an effect to `self.thread`, and return its value."""
         operation = self.rewrite(old.callee)
         operands = [self.rewrite(operand) for operand in operands_of(self.world, old)]
-        self.world.here = old.span
-        return self.thread.perform(operation, operands)
+        return self.thread.perform(operation, operands, at=old)
 
     def finish(self, old: Lam, body: Body) -> None:
         """End `self.thread` with what replaces the call."""
         callee, args = self.rewrite(body.callee), [self.rewrite(arg) for arg in body.args]
-        self.world.here = old.body.span
-        self.thread.jump(callee, args)
+        self.thread.jump(callee, args, at=old.body)

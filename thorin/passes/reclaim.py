@@ -12,7 +12,7 @@ from thorin.analysis.call_graph import CallGraph
 from thorin.analysis.calls import Body, choices_of, operands_of, result_of
 from thorin.analysis.flow import Flow
 from thorin.analysis.ownership import Ownership, Refs, is_counted, makes_reference
-from thorin.dialects import clos
+from thorin.dialects.clos.record import is_closure
 from thorin.ir.nodes import App, Def, Lam
 from thorin.ir.source import Note
 from thorin.ir.world import World
@@ -65,7 +65,7 @@ class _Counting(BlockRewriter):
         for value, consumes in ownership.uses_by_effect(old):
             self._use(value, consumes, stores)
         result = super().effect(old)
-        if result and clos.is_closure(result.type) and ownership.is_owned(result_of(self.world, old)):
+        if result and is_closure(result.type) and ownership.is_owned(result_of(self.world, old)):
             self.held[result_of(self.world, old)] = None
         if old is self.last_read:
             record = operands_of(self.world, old)[0]
@@ -91,12 +91,12 @@ class _Counting(BlockRewriter):
         return self.thread.jump(self.rewrite(after), results)
 
     def _use(self, value: Def, consumes: bool, stores: bool = False) -> None:
-        if stores or not clos.is_closure(value.type):  # we cannot follow a closure in memory, or in an array
+        if stores or not is_closure(value.type):  # we cannot follow a closure in memory, or in an array
             for closure in self.ownership.inside(value):
                 self._count("pin", closure)
         for reference in self.ownership.behind(value):
             self.remaining[reference] -= 1
-        if not (consumes and clos.is_closure(value.type)) or self.ownership.is_uncounted(value):
+        if not (consumes and is_closure(value.type)) or self.ownership.is_uncounted(value):
             return
         if value in self.held and not self.remaining[value] and value not in self.kept:
             del self.held[value]

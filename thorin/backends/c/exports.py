@@ -5,13 +5,13 @@ from __future__ import annotations
 from thorin.backends.c.types import Array, Count, Float, Function, Int, Member, Pointer, Struct, Type, is_sized
 from thorin.backends.llvm.abi.signature import MAX_PARAMETERS
 from thorin.dialects.base import Layout
-from thorin.dialects.layout import layout
+from thorin.dialects.base.layout import layout
 from thorin.dialects.mem import is_token
 from thorin.ir.nodes import Arr, Def, Idx, Lam, Lit, Pi, Sigma, Top, Tuple, Var, idx_size, is_cn, is_op
 from thorin.ir.source import ThorinError
+from thorin.ir.types import holds_function
 from thorin.ir.world import World
 from thorin.passes.lower import is_compiled
-from thorin.passes.mem_normalize.shapes import holds_function
 
 
 def signatures(world: World) -> dict[str, Function]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from attrs import Factory, define
 
 from thorin.dialects.base import Layout
-from thorin.dialects.layout import struct_layout
+from thorin.dialects.base.layout import struct_layout
 from thorin.ir.nodes import Def, Var
 
 Count = int | Def | None  # a constant, an expression in earlier members, or unknown

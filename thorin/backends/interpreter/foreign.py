@@ -13,10 +13,11 @@ from thorin.backends.interpreter.isolation import Child
 from thorin.backends.interpreter.machine import Interpreter
 from thorin.backends.interpreter.memory import Pointer
 from thorin.backends.interpreter.signature import Signature, build, fields, is_aggregate, is_empty, scalars, strip
-from thorin.backends.interpreter.values import Builtin, Function, Poison, Transfer
+from thorin.backends.interpreter.values import Builtin, Function, Poison
 from thorin.backends.llvm.targets import find_target
 from thorin.backends.native import toolchain
-from thorin.dialects.layout import layout, width
+from thorin.dialects.base import Transfer
+from thorin.dialects.base.layout import layout, width
 from thorin.ir.nodes import Def, Lam, Pi, idx_size, is_op
 from thorin.ir.source import ThorinError
 

@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from thorin.backends.interpreter import pure
 from thorin.backends.interpreter.memory import Memory, Pointer
-from thorin.backends.interpreter.plans import Kind, Plans
+from thorin.backends.interpreter.plans import Kind, Plans, transfers
 from thorin.backends.interpreter.signature import Signature
 from thorin.backends.interpreter.values import (
     Builtin,
@@ -23,12 +23,10 @@ from thorin.backends.interpreter.values import (
     Partial,
     Poison,
     Suspension,
-    Transfer,
     poison_in,
 )
-from thorin.dialects import clos
-from thorin.dialects.base import Effect, Op, Undefined
-from thorin.dialects.integers import modulus
+from thorin.dialects.base import Effect, Op, Transfer, Undefined
+from thorin.dialects.clos import ACROSS_C, record
 from thorin.dialects.mem import is_token
 from thorin.ir.nodes import Axiom, Def, Lam, is_cn, is_op
 from thorin.ir.source import ThorinError
@@ -55,11 +53,11 @@ class Interpreter:
         self.memory = memory
         self.output = output
         self.load, self.store, self.free = memory.load, memory.store, memory.free
+        self.state: dict[object, Any] = {}
         self.root = Frame(None, None, {})
-        self.heap_closures: dict[clos.Closure, Def] | None = {} if check_leaks else None
+        self.heap_closures: dict[record.Closure, Def] | None = {} if check_leaks else None
         self._constants: dict[Lam, dict[Def, Any]] = {}  # that each lambda has needed so far
         self._clock = 0
-        self._runs: list[tuple[Any, Suspension]] = []  # each `%clos.run` under way, with its flag
         self._node: Def = world.unit  # the call or effect under way, and the frame that keeps its value
         self._home = self.root
 
@@ -73,13 +71,13 @@ class Interpreter:
         except Undefined as reason:
             raise self.world.error(str(reason)) from None
         if callee is not exit:
-            raise self.world.error("a continuation jumped across a C frame")
+            raise self.world.error(ACROSS_C)
         _end_lifetime(exit)
         return arg
 
     def check_leaks(self) -> None:
         made = self.heap_closures or {}
-        if leaked := clos.leaked(self, made):
+        if leaked := record.leaked(self, made):
             raise ThorinError(f"a closure made here is never freed ({len(leaked)} in all)", made[leaked[0]].span)
 
     # What effects may ask for
@@ -92,6 +90,18 @@ class Interpreter:
 
     def is_live(self, pointer: Pointer) -> bool:
         return not pointer.block.lifetime.over
+
+    def require(self, *values: Any) -> None:
+        if poison := poison_in(values):
+            raise poison.error(self.world.here)
+
+    def continuation(self, step: Callable[[Any], Transfer]) -> Builtin:
+        return Builtin(step)
+
+    def c_function(self, domain: Def, pointer: Any) -> Any:
+        if isinstance(pointer, int) and self.memory.trusting:
+            return Builtin(lambda arg: self.foreign.call(pointer, self.world.cn(domain), arg))
+        return pointer  # the address of one of the program's own functions is that function
 
     # Control
 
@@ -123,7 +133,9 @@ class Interpreter:
         args = (*callee.args, arg)
         if len(args) < callee.axiom.arity:
             return waiting, Partial(callee.axiom, args), None
-        return self._control(callee.axiom, args, waiting) or (waiting, self._operate(callee.axiom, args), None)
+        if transfers(callee.axiom.meaning):
+            return self._control(callee.axiom, args, waiting)
+        return waiting, self._operate(callee.axiom, args), None
 
     def _run(self, frame: Frame, todo: list[Def]) -> Call:
         """Give the nodes on the stack `todo` their values, until one of them is a call."""
@@ -176,7 +188,7 @@ class Interpreter:
         self, frame: Frame, home: Frame, todo: list[Def], node: Def, axiom: Axiom | None, args: list[Any]
     ) -> Call | None:
         self.world.here, self._node, self._home = node.span, node, home
-        if axiom and isinstance(axiom.meaning, Effect) and axiom.name != "%clos.run":
+        if axiom and not transfers(axiom.meaning):
             self._record(frame, home, node, self._operate(axiom, tuple(args)))
             return None
         waiting = None if node.type is self.world.never else Suspension(frame, node, todo, self._clock + 1)
@@ -192,50 +204,15 @@ class Interpreter:
             raise self.world.error(f"`{axiom.name}` cannot be interpreted")
         if not isinstance(op, Effect):
             return pure.evaluate(op, self.world.here, *args)
-        if poison := poison_in(args[:-1] if op.copies else args):
-            raise poison.error(self.world.here)
+        self.require(*(args[:-1] if op.copies else args))
         result = op.execute(self, *args)
         if self.heap_closures is not None and axiom.name == "%clos.pack.heap":
             self.heap_closures[result] = self._node
         return None if is_token(self._node.type) else (None, result)
 
-    def _control(self, axiom: Axiom, args: tuple[Any, ...], waiting: Any) -> Call | None:
-        arg = args[-1]
-        match axiom.name:
-            case "%direct.cps2ds" | "%direct.cps2ds_dep":
-                return args[1], (arg, waiting), None
-            case "%affine.For":
-                return *self._iterate(modulus(args[0][0]), *arg), None
-            case "%ffi.call" if isinstance(args[1], int) and self.memory.trusting:
-                return *self.foreign.call(args[1], self.world.cn(args[0]), arg), None
-            case "%ffi.call":
-                return args[1], arg, None
-            case "%clos.call":
-                return self._open(args[1], arg[1:] if isinstance(arg, tuple) else ())
-            case "%clos.run":
-                self._runs.append((arg[2], waiting))
-                return self._open(arg[1], ())
-            case "%clos.halt":
-                if not self._runs or self._runs[-1][0] != arg[1]:
-                    raise self.world.error("a continuation jumped across a C frame")
-                return self._runs.pop()[1], None, None
-        return None
-
-    def _iterate(self, size: int, i: Any, end: Any, step: Any, carried: Any, body: Any, exit: Any) -> Transfer:
-        if poison := poison_in((i, end, step)):
-            raise poison.error(self.world.here)
-        if i >= end:
-            return exit, carried
-        return body, (
-            i,
-            carried,
-            Builtin(lambda new: self._iterate(size, (i + step) % size, end, step, new, body, exit)),
-        )
-
-    def _open(self, closure: Any, params: tuple[Any, ...]) -> Call:
-        if isinstance(closure, Poison):
-            raise closure.error(self.world.here)
-        return clos.live(self, closure).code, (None, closure, *params), None
+    def _control(self, axiom: Axiom, args: tuple[Any, ...], waiting: Any) -> Call:
+        assert isinstance(axiom.meaning, Op)
+        return *axiom.meaning.transfer(self, waiting, *args), None
 
     # Stack memory
 

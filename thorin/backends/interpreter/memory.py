@@ -11,8 +11,8 @@ from attrs import define, field, frozen
 
 from thorin.backends.interpreter.values import Lifetime, Poison, Repeated
 from thorin.dialects.base import TypeOp, Undefined, meaning_of
-from thorin.dialects.integers import WORD
-from thorin.dialects.layout import layout, struct_layout, unboxed
+from thorin.dialects.base.integers import WORD
+from thorin.dialects.base.layout import layout, struct_layout, unboxed
 from thorin.ir.nodes import Arr, Def, Sigma, idx_size, is_op
 from thorin.ir.source import Note, Span, ThorinError
 from thorin.ir.world import World

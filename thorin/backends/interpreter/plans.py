@@ -20,8 +20,6 @@ from thorin.ir.nodes import App, Arr, Axiom, Def, Lam, Lit, Pack, Sigma, Tuple, 
 from thorin.ir.walk import post_order, reachable
 from thorin.ir.world import World
 
-# The operations that are control flow, and so the machine's own.
-CONTROL = frozenset("%affine.For %direct.cps2ds %direct.cps2ds_dep %ffi.call %clos.call %clos.run %clos.halt".split())
 HERE = 1 << 62  # the age of a node that has a value of its own in each lambda that uses it
 
 
@@ -87,9 +85,7 @@ class Plans(dict[Def, Plan]):
         meaning = meaning_of(node)
         if len(args) < axiom.arity:
             return Kind.PURE, tuple(args), lambda *values: Partial(axiom, values)
-        if axiom.name == "%ffi.address":
-            return Kind.CHOICE, (), lambda: args[-1]
-        if axiom.name in CONTROL or _overrides(meaning, Effect.execute):
+        if transfers(meaning) or _overrides(meaning, Effect.execute):
             return Kind.OPERATION, tuple(args), axiom
         if meaning and _overrides(meaning, Op.evaluate):
             return Kind.PURE, tuple(args), partial(pure.evaluate, meaning, node.span)
@@ -125,7 +121,12 @@ class Plans(dict[Def, Plan]):
         return known
 
 
-def _overrides(meaning: Op | None, method: Callable[..., Any]) -> bool:
+def transfers(meaning: object) -> bool:
+    """Whether an operation is control flow."""
+    return _overrides(meaning, Op.transfer)
+
+
+def _overrides(meaning: object, method: Callable[..., Any]) -> bool:
     return getattr(type(meaning), method.__name__, method) is not method
 
 

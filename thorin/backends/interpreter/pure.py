@@ -8,7 +8,7 @@ from typing import Any
 
 from thorin.backends.interpreter.values import Poison, Repeated, Unknown, poison_in
 from thorin.dialects.base import Op, Undefined, to_python
-from thorin.dialects.integers import pattern
+from thorin.dialects.base.integers import pattern
 from thorin.dialects.mem import is_token
 from thorin.ir.assign import SMALL
 from thorin.ir.free import EMPTY

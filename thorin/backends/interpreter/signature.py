@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from thorin.analysis.returns import is_returning
-from thorin.dialects.layout import unboxed
+from thorin.dialects.base.layout import unboxed
 from thorin.dialects.mem import is_token
 from thorin.ir.nodes import Arr, Def, Sigma, is_cn
 from thorin.ir.world import World

@@ -7,10 +7,9 @@ from typing import Any
 
 from attrs import define, field
 
+from thorin.dialects.base import Transfer
 from thorin.ir.nodes import Axiom, Def, Lam
 from thorin.ir.source import Note, Span, ThorinError
-
-Transfer = tuple[Any, Any]  # a continuation and its argument
 
 
 @define(eq=False)

@@ -8,9 +8,10 @@ from typing import Protocol
 from thorin.backends.llvm.text import ModuleText, escape, symbol
 from thorin.backends.llvm.types import Types
 from thorin.dialects.base import TypeOp, meaning_of
-from thorin.dialects.integers import resize
-from thorin.dialects.layout import width
+from thorin.dialects.base.integers import resize
+from thorin.dialects.base.layout import width
 from thorin.ir.nodes import App, Arr, Bot, Coerce, Def, Extract, Idx, Insert, Lam, Lit, Pack, Sigma, Top, Tuple, is_op
+from thorin.ir.types import bottom_up
 from thorin.ir.world import World
 
 MAX_SELECTS = 4  # a longer tuple is indexed in memory
@@ -192,7 +193,8 @@ def is_oversize(type: Def) -> bool:
     return type.__class__ in (Arr, Sigma) and _scalars(type) > MAX_SCALARS
 
 
-def _scalars(type: Def) -> int:
+@bottom_up
+def _scalars(type: Def, inside: list[int]) -> int:
     if isinstance(type, Arr) and isinstance(type.size, Lit):
-        return type.size.value * _scalars(type.body)
-    return sum(map(_scalars, type.ops)) if isinstance(type, Sigma) else 1
+        return type.size.value * inside[0]
+    return sum(inside) if isinstance(type, Sigma) else 1

@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 from thorin.analysis.call_graph import CallGraph
 from thorin.backends.llvm.types import Types
-from thorin.dialects.base import Layout
-from thorin.dialects.layout import layout
+from thorin.dialects.base.layout import runtime_layout
 from thorin.ir.nodes import Def, Lam, Pi
 from thorin.ir.walk import components
 
@@ -109,5 +108,5 @@ def _offsets(values: dict[int, Def]) -> tuple[dict[int, int], int]:
     offsets, end = {}, 0
     for position, type in values.items():
         offsets[position] = end
-        end += ((layout(type) or Layout(8, 8)).size // 8 + 1) * 8
+        end += (runtime_layout(type).size // 8 + 1) * 8
     return offsets, end

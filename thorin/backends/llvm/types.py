@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from thorin.dialects.base import TypeOp, meaning_of
-from thorin.dialects.layout import width
+from thorin.dialects.base.layout import width
 from thorin.ir.nodes import Arr, Def, Idx, Lit, Pi, Sigma
+from thorin.ir.types import depth
 from thorin.ir.world import World
+
+MAX_DEPTH = 4096  # LLVM walks a type by recursion, on a stack of fixed size
 
 
 class Types:
@@ -18,6 +21,8 @@ class Types:
     def of(self, type: Def) -> str:
         text = self._known.get(type)
         if text is None:
+            if depth(type) > MAX_DEPTH:
+                raise self.world.error(f"a type that is nested more than {MAX_DEPTH} deep cannot be compiled")
             text = self._known[type] = self._spell(type)
         return text
 

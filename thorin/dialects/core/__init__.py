@@ -1,9 +1,9 @@
 """`%core`: integers."""
 
-from thorin.dialects.base import Dialect
+from thorin.dialects.base import built_in
 from thorin.dialects.core import arithmetic, bitwise, casts, compare, static
 
-dialect = Dialect("core")
+dialect = built_in("core", __file__)
 
 dialect.op("nat")(arithmetic.Nat)
 dialect.op("wrap")(arithmetic.Wrap)

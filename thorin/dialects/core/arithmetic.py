@@ -6,7 +6,7 @@ import operator
 from typing import Any
 
 from thorin.dialects.base import Builder, Effect, Machine, Op, Undefined
-from thorin.dialects.integers import WORD, Pair, Ring, bits, fits_signed, modulus, pattern, signed
+from thorin.dialects.base.integers import WORD, Pair, Ring, bits, fits_signed, modulus, pattern, signed
 from thorin.ir.nodes import App, Def, Lit, idx_size, is_lit
 from thorin.ir.world import World
 
@@ -16,7 +16,7 @@ _ARITHMETIC = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "s
 
 def mode_of(call: App) -> int:
     """The flags in the argument before the operands. One that is not constant counts as 0."""
-    mode = call.ops[0].ops[1]
+    mode = call.leading
     return mode.value & (NSW | NUW) if isinstance(mode, Lit) else 0
 
 
@@ -80,7 +80,7 @@ class Wrap(_Arithmetic):
         if call.ops[1].ops[0].__class__ is not Lit and call.ops[1].ops[-1].__class__ is not Lit:
             return None  # every rule needs a literal
         simpler = _neutral(world, self.sub, call)
-        if simpler or self.sub == "shl" or not is_lit(call.ops[0].ops[1], 0):
+        if simpler or self.sub == "shl" or not is_lit(call.leading, 0):
             return simpler
         x, y = world.parts(call.arg)
         size = idx_size(call.type)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from thorin.dialects.base import Builder, Op, Undefined, meaning_of
+from thorin.dialects.base.integers import Pair, Ring, bits, pattern, signed
 from thorin.dialects.core.arithmetic import gather_literals
 from thorin.dialects.core.compare import Compare, CompareNats
-from thorin.dialects.integers import Pair, Ring, bits, pattern, signed
 from thorin.ir.nodes import App, Def, Lit, idx_size
 from thorin.ir.world import World
 

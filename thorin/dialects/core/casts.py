@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, SupportsInt
 
-from thorin.dialects import layout
-from thorin.dialects.base import Builder, Op, TypeOp, Undefined, meaning_of, to_python
+from thorin.dialects.base import Builder, Op, TypeOp, Undefined, layout, meaning_of, to_python
+from thorin.dialects.base.integers import WORD, Ring, bits, modulus, pattern, resize, signed
 from thorin.dialects.core.arithmetic import NSW, NUW, mode_of
-from thorin.dialects.integers import WORD, Ring, bits, modulus, pattern, resize, signed
+from thorin.dialects.math import is_float
 from thorin.ir.nodes import App, Def, Idx, Lit, idx_size, is_op
 from thorin.ir.world import World
 
@@ -53,8 +53,8 @@ class Bitcast(Op):
         if not (_castable(source, target) and isinstance(x, SupportsInt)):
             raise Undefined("the bits of one type are no value of the other")
         before, after = meaning_of(source), meaning_of(target)
-        raw = int(before.encode(source, x) or 0 if isinstance(before, TypeOp) and _is_float(source) else x)
-        if isinstance(after, TypeOp) and _is_float(target):
+        raw = int(before.encode(source, x) or 0 if isinstance(before, TypeOp) and is_float(source) else x)
+        if isinstance(after, TypeOp) and is_float(target):
             return after.decode(target, raw)
         return pattern((idx_size(target) or 0) % WORD, raw)
 
@@ -106,25 +106,21 @@ class Bitcast(Op):
         return b.instr(f"{'inttoptr' if _is_pointer(target) else 'bitcast'} i{_bits_of(target)} {x} to {after}")
 
 
-def _is_float(type: Def) -> bool:
-    return is_op(type, "%math.F")
-
-
 def _is_integer(type: Def) -> bool:
     return isinstance(type, Idx) or idx_size(type) is not None
 
 
 def _is_pointer(type: Def) -> bool:
     meaning = meaning_of(type)
-    return isinstance(meaning, TypeOp) and not _is_float(type) and meaning.layout(type) == (8, 8)
+    return isinstance(meaning, TypeOp) and not is_float(type) and meaning.layout(type) == (8, 8)
 
 
 def _bits_of(type: Def) -> int:
-    format = to_python(type.ops[1]) if _is_float(type) else None
+    format = to_python(type.ops[1]) if is_float(type) else None
     return 1 + sum(format) if format else layout.width(type)
 
 
 def _castable(source: Def, target: Def) -> bool:
-    if not all(_is_integer(type) or _is_pointer(type) or _is_float(type) for type in (source, target)):
+    if not all(_is_integer(type) or _is_pointer(type) or is_float(type) for type in (source, target)):
         return False
-    return _bits_of(source) == _bits_of(target) or not (_is_float(source) or _is_float(target))
+    return _bits_of(source) == _bits_of(target) or not (is_float(source) or is_float(target))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from thorin.dialects.base import Builder, Op
-from thorin.dialects.integers import Ring, signed
+from thorin.dialects.base.integers import Ring, signed
 from thorin.ir.nodes import App, Def, Top
 from thorin.ir.world import World
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from thorin.dialects import layout
-from thorin.dialects.base import Op, Undefined
+from thorin.dialects.base import Op, Undefined, layout
 from thorin.ir.nodes import App, Def, is_op
 from thorin.ir.world import World
 

@@ -11,11 +11,11 @@ from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from thorin.analysis.calls import operands_of, params_of, result_of
-from thorin.dialects.autodiff import is_float
-from thorin.dialects.duals import is_pointer, leaves
-from thorin.dialects.mem import pointee
+from thorin.dialects.math import is_float
+from thorin.dialects.mem import is_pointer, pointee
 from thorin.ir.nodes import App, Coerce, Def, Extract, Insert, Lam, Pack, Tuple, idx_size, is_op
 from thorin.ir.source import Note, Span, ThorinError
+from thorin.ir.types import leaves
 from thorin.ir.walk import reachable
 from thorin.passes.autodiff.partials import Partials, Rule
 from thorin.passes.autodiff.region import External, Region

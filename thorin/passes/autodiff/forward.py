@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 
 from thorin.analysis.calls import Body, params_of
+from thorin.dialects.mem import pointer_to
 from thorin.ir.nodes import Def, Lam
 from thorin.passes.autodiff.reverse import Reverse
 from thorin.passes.autodiff.tape import CHUNK, HEADER, Arena, Tape, field
-from thorin.passes.autodiff.values import is_root, pointer_to, store, zero
+from thorin.passes.autodiff.values import is_root, store, zero
 from thorin.passes.cps import BlockRewriter
 
 

@@ -11,8 +11,8 @@ from collections.abc import Callable
 
 from attrs import frozen
 
-from thorin.dialects.autodiff import is_float
 from thorin.dialects.base import from_python
+from thorin.dialects.math import is_float
 from thorin.ir.nodes import Def, Lit, idx_size
 from thorin.ir.world import World
 from thorin.passes.autodiff.values import select

@@ -16,13 +16,14 @@ from attrs import define, field
 
 from thorin.analysis.calls import Body, body_of, choices_of, operands_of, params_of
 from thorin.analysis.returns import ReturnsByType
+from thorin.dialects.autodiff.duals import is_tuple
 from thorin.dialects.base import meaning_of
-from thorin.dialects.duals import is_pointer, is_tuple, leaves
-from thorin.dialects.mem import Slot
+from thorin.dialects.mem import Slot, is_pointer
 from thorin.ir.free import EMPTY
 from thorin.ir.nodes import App, Def, Lam, Pi, is_cn, is_op, is_type
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import Span
+from thorin.ir.types import leaves
 from thorin.ir.walk import nodes
 from thorin.ir.world import World
 from thorin.passes.autodiff import values

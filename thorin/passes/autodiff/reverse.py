@@ -10,9 +10,9 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from thorin.analysis.calls import operands_of, params_of, result_of
-from thorin.dialects.autodiff import is_float
 from thorin.dialects.base import is_effect
-from thorin.dialects.mem import pointee
+from thorin.dialects.math import is_float
+from thorin.dialects.mem import pointee, pointer_to
 from thorin.ir.free import EMPTY
 from thorin.ir.nodes import App, Def, Extract, Insert, Lam, Lit, Pack, Pi, Tuple, Var, is_op
 from thorin.ir.rewrite import Rewriter
@@ -21,7 +21,7 @@ from thorin.passes.autodiff.partials import Certain, Number
 from thorin.passes.autodiff.plan import Plan, is_polynomial_step, is_transparent
 from thorin.passes.autodiff.region import External
 from thorin.passes.autodiff.tape import Record, Tape, bytes_type, field
-from thorin.passes.autodiff.values import Path, is_root, load, plus, pointer_to, select, store, tangent_type, zero
+from thorin.passes.autodiff.values import Path, is_root, load, plus, select, store, tangent_type, zero
 from thorin.passes.cps import Thread, continuation
 
 Finish = Callable[[Thread, list[Def]], None]  # gets the tangents of the arguments

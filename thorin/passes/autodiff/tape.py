@@ -9,11 +9,12 @@ from collections.abc import Callable
 
 from attrs import frozen
 
-from thorin.dialects.layout import layout
+from thorin.dialects.base.layout import layout
+from thorin.dialects.mem import pointer_to
 from thorin.ir.nodes import Def, Pi
 from thorin.ir.world import World
 from thorin.passes.autodiff.partials import Number
-from thorin.passes.autodiff.values import address, load, pointer_to, result, store
+from thorin.passes.autodiff.values import address, load, result, store
 from thorin.passes.cps import Thread, continuation
 
 WORD = 8

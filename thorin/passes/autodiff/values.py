@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from thorin.analysis.calls import param_position
-from thorin.dialects.autodiff import MAX_ELEMENTS, is_float
+from thorin.dialects.autodiff import MAX_ELEMENTS
+from thorin.dialects.autodiff.duals import is_tuple
 from thorin.dialects.base import is_effect
-from thorin.dialects.duals import is_pointer, is_tuple, leaves
-from thorin.dialects.mem import pointee
+from thorin.dialects.math import is_float
+from thorin.dialects.mem import is_pointer, pointee
 from thorin.ir.nodes import Arr, Coerce, Def, Extract, Idx, Pi, idx_size, is_op
 from thorin.ir.rewrite import Rewriter
+from thorin.ir.types import leaves
 from thorin.ir.walk import reachable
 from thorin.ir.world import World
 from thorin.passes.cps import Thread, continuation_type
@@ -107,10 +109,6 @@ def updated(world: World, value: Def, path: Path, new: Def) -> Def:
 
 def select(world: World, condition: Def, yes: Def, no: Def) -> Def:
     return world.extract(world.tuple([no, yes]), condition)
-
-
-def pointer_to(world: World, type: Def) -> Def:
-    return world.call("%mem.Ptr", world.tuple([type, world.nat_lit(0)]))
 
 
 def address(world: World, pointer: Def, path: Path) -> Def:

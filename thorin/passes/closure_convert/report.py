@@ -9,6 +9,7 @@ from thorin.analysis.calls import operands_of, result_of
 from thorin.analysis.escape import Escapes
 from thorin.analysis.flow import Flow
 from thorin.dialects import clos
+from thorin.dialects.clos.record import record_layout
 from thorin.ir.nodes import App, Def, Lam
 from thorin.ir.source import Note, Span
 from thorin.ir.world import World
@@ -72,7 +73,7 @@ class _Report:
     def _function(self, function: Lam) -> ClosureForm:
         world, packs = self.world, self.packs.get(function, [])
         captures = [node.name or world.show(node) for node in self.environments.of[function].captures]
-        size = clos.record(clos.captured_types(world, packs[0])).size if packs else 0
+        size = record_layout(clos.captured_types(world, packs[0])).size if packs else 0
         form, reason = self._stored(packs) if packs else self._without_record(function)
         in_cps = self.returns.in_cps.get(function)
         return ClosureForm(function.name, function.span, form, reason, captures, size, in_cps)

@@ -9,9 +9,10 @@ from thorin.ir.free import EMPTY
 from thorin.ir.nodes import App, Bot, Def, Extract, Lam, Pi, Tuple, is_cn
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import Note, ThorinError
+from thorin.ir.types import holds_function
 from thorin.ir.walk import nodes
 from thorin.passes.cps import Thread, abort, continuation
-from thorin.passes.mem_normalize.shapes import CTypes, FlatTypes, Shape, holds_function
+from thorin.passes.mem_normalize.shapes import CTypes, FlatTypes, Shape
 
 Convert = Callable[[Pi, Def], Def]
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from thorin.analysis.returns import is_returning
-from thorin.dialects.layout import unboxed
+from thorin.dialects.base.layout import unboxed
 from thorin.dialects.mem import is_token
 from thorin.ir.nodes import Arr, Binder, Def, Lit, Pi, Sigma, idx_size, is_cn, is_op
 from thorin.ir.rewrite import Rewriter
+from thorin.ir.types import holds_function
 from thorin.ir.world import World
 from thorin.passes.cps import continuation_type
 
@@ -161,7 +162,3 @@ class CTypes:
         assert isinstance(type, Sigma)
         struct = world.nominal(Sigma, world.star, type.name) if type.nominal else None
         return world.sigma([self.value(field) for field in type.ops], (), type.fields, struct)
-
-
-def holds_function(type: Def) -> bool:
-    return isinstance(type, Pi) or (isinstance(type, Sigma | Arr) and any(map(holds_function, type.ops)))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from thorin.analysis.calls import Body, choices_of, operands_of, params_of, result_of
 from thorin.analysis.census import Census
-from thorin.dialects.layout import layout
+from thorin.dialects.base.layout import layout
 from thorin.dialects.mem import is_slot, pointee
 from thorin.ir.nodes import App, Def, Lam, Tuple, is_op
 from thorin.ir.walk import reachable

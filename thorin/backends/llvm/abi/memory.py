@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Protocol
 
-from thorin.dialects.base import Layout
-from thorin.dialects.layout import layout, struct_layout, width
+from thorin.dialects.base.layout import runtime_layout, struct_layout, width
 from thorin.ir.nodes import Arr, Def, Idx, Lit, Sigma
+from thorin.ir.types import holds
 
 
 class Block(Protocol):
@@ -21,14 +21,9 @@ class Block(Protocol):
     def alloca(self, type: str) -> str: ...
 
 
-def size_of(type: Def) -> int:
-    known = layout(type)
-    return known.size if known else 8  # an index whose bound is known only at run time
-
-
 def placed(fields: list[Def]) -> tuple[int, list[tuple[int, Def]]]:
     """The size of a struct, and each field with its offset."""
-    whole, offsets = struct_layout(layout(field) or Layout(8, 8) for field in fields)
+    whole, offsets = struct_layout(runtime_layout(field) for field in fields)
     return whole.size, list(zip(offsets, fields, strict=True))
 
 
@@ -41,22 +36,17 @@ def members(type: Def) -> list[tuple[int, Def]] | None:
 
 def scalars(type: Def, start: int) -> list[tuple[int, Def]]:
     """Each scalar within `type` with its offset."""
-    parts = members(type) if size_of(type) else []
+    parts = members(type) if runtime_layout(type).size else []
     if parts is None:
         return [(start, type)]
     return [scalar for offset, part in parts for scalar in scalars(part, start + offset)]
 
 
-def has_spare_bits(type: Def) -> bool:
-    if isinstance(type, Arr):
-        return has_spare_bits(type.body)
-    if isinstance(type, Sigma):
-        return any(has_spare_bits(field) for field in type.ops)
-    return isinstance(type, Idx) and width(type) < 8 * size_of(type)
+has_spare_bits = holds(lambda type: isinstance(type, Idx) and width(type) < 8 * runtime_layout(type).size)
 
 
 def whole_bytes(type: Def) -> str:
-    return f"i{8 * size_of(type)}"
+    return f"i{8 * runtime_layout(type).size}"
 
 
 def widen(b: Block, type: Def, value: str) -> str:

@@ -9,7 +9,7 @@ from thorin.backends.llvm.abi.classify import CONVENTIONS, LARGEST, Address, Con
 from thorin.backends.llvm.abi.memory import Block
 from thorin.backends.llvm.targets import Target
 from thorin.backends.llvm.types import Types
-from thorin.dialects.layout import layout
+from thorin.dialects.base.layout import layout
 from thorin.ir.nodes import Arr, Def, Pi, Sigma
 from thorin.ir.world import World
 

@@ -1,4 +1,4 @@
-; The run-time routines of `%clos`. See clos.py for the layout of a record.
+; The run-time routines of `%clos`. See record.py for the layout of a record.
 
 define internal void @thorin.dup(ptr %record) alwaysinline {
 entry:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from thorin.dialects.base import Builder, Undefined
-from thorin.dialects.layout import width
+from thorin.dialects.base.layout import width
+from thorin.dialects.base.op import Undefined
+from thorin.dialects.base.protocols import Builder
 from thorin.ir.nodes import Def, Idx, idx_size
 
 WORD = 1 << 64

@@ -10,17 +10,21 @@ from fractions import Fraction
 from functools import cache, partial
 from typing import Any
 
-from thorin.dialects.base import Builder, Dialect, Layout, Op, TypeOp, Undefined, to_python
-from thorin.dialects.floats import NATIVE, Format
-from thorin.dialects.integers import Ring, fits_signed, modulus, pattern, signed
-from thorin.ir.nodes import App, Def, Lit
+from thorin.dialects.base import Builder, Layout, Op, TypeOp, Undefined, built_in, to_python
+from thorin.dialects.base.integers import Ring, fits_signed, modulus, pattern, signed
+from thorin.dialects.math.formats import NATIVE, Format
+from thorin.ir.nodes import App, Def, Lit, is_op
 from thorin.ir.world import World
 
-dialect = Dialect("math")
+dialect = built_in("math", __file__)
 
 Pe = tuple[int, int]
 Pair = tuple[float, float]
 _FLAGS = "nnan ninf nsz arcp contract afn reassoc".split()
+
+
+def is_float(type: Def) -> bool:
+    return is_op(type, "%math.F")
 
 
 def format_of(type: Def) -> Format | None:
@@ -36,7 +40,7 @@ def _format(pe: Pe) -> Format:
 
 
 def _flags(call: App) -> str:
-    mode = call.ops[0].ops[1]
+    mode = call.leading
     return "".join(f" {flag}" for bit, flag in enumerate(_FLAGS) if isinstance(mode, Lit) and mode.value >> bit & 1)
 
 

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from thorin.dialects.base import Layout, TypeOp, meaning_of
+from thorin.dialects.base.op import Layout, TypeOp, meaning_of
 from thorin.ir.nodes import Arr, Def, Extract, Idx, Lit, Pi, Sigma, Top, Tuple, idx_size
+from thorin.ir.types import bottom_up
 from thorin.ir.world import World
+
+WORD_LAYOUT = Layout(8, 8)
 
 
 def width(type: Def) -> int:
@@ -14,21 +17,28 @@ def width(type: Def) -> int:
     return max(((idx_size(type) or 1 << 64) - 1).bit_length(), 1)
 
 
-def layout(type: Def) -> Layout | None:
+@bottom_up
+def layout(type: Def, inside: list[Layout | None]) -> Layout | None:
     """None if the size is not a constant."""
+    known = [member for member in inside if member]
+    if len(known) < len(inside):
+        return None
     if idx_size(type):
         size = 1 << ((width(type) - 1) // 8).bit_length()
         return Layout(size, size)
     if isinstance(type, Pi):
-        return Layout(8, 8)
-    if isinstance(type, Arr):
-        element = None if type.bound else layout(type.body)
-        return Layout(element.size * type.size.value, element.align) if element and isinstance(type.size, Lit) else None
-    if isinstance(type, Sigma):
-        fields = [layout(field) for field in type.ops]
-        return struct_layout(field for field in fields if field)[0] if all(fields) and type.complete else None
+        return WORD_LAYOUT
+    if isinstance(type, Arr) and isinstance(type.size, Lit) and not type.bound:
+        return Layout(known[0].size * type.size.value, known[0].align)
+    if isinstance(type, Sigma) and type.complete:
+        return struct_layout(known)[0]
     meaning = meaning_of(type)
     return meaning.layout(type) if isinstance(meaning, TypeOp) else None
+
+
+def runtime_layout(type: Def) -> Layout:
+    """The room for a value in compiled code. An index whose bound is known only at run time takes a word."""
+    return layout(type) or WORD_LAYOUT
 
 
 def struct_layout(fields: Iterable[Layout]) -> tuple[Layout, list[int]]:
@@ -40,15 +50,14 @@ def struct_layout(fields: Iterable[Layout]) -> tuple[Layout, list[int]]:
     return Layout(end + -end % align, align), offsets
 
 
-def alignment(type: Def) -> int | None:
-    if isinstance(type, Arr):
-        return alignment(type.body)
-    choices = type.tuple if isinstance(type, Extract) and isinstance(type.tuple, Tuple) else None
-    if choices or isinstance(type, Sigma):
-        parts = [alignment(part) for part in (choices or type).ops]
-        return max([part for part in parts if part], default=1) if all(parts) else None
-    known = layout(type)
-    return known.align if known else None
+@bottom_up
+def alignment(type: Def, inside: list[int | None]) -> int | None:
+    if isinstance(type, Extract) and isinstance(type.tuple, Tuple):  # a choice among types
+        inside = [alignment(choice) for choice in type.tuple.ops]
+    elif not isinstance(type, Sigma | Arr):
+        known = layout(type)
+        return known.align if known else None
+    return max([align for align in inside if align], default=1) if all(inside) else None
 
 
 def size_node(world: World, type: Def, final: bool = False) -> Def | None:

@@ -5,21 +5,19 @@ from __future__ import annotations
 from functools import reduce
 from typing import Any
 
-from thorin.dialects import arena
-from thorin.dialects.base import Dialect, Op
-from thorin.dialects.duals import Duals, is_pointer, is_tuple, leaves, no_derivative, sides
-from thorin.dialects.mem import is_token
+from thorin.dialects.autodiff import arena
+from thorin.dialects.autodiff.duals import Duals, is_tuple, no_derivative, sides
+from thorin.dialects.base import Op, built_in
+from thorin.dialects.math import is_float
+from thorin.dialects.mem import is_pointer, is_token
 from thorin.ir.nodes import App, Arr, Axiom, Def, Idx, Pi, is_cn, is_op, uncurry
+from thorin.ir.types import leaves
 from thorin.ir.world import World
 
-dialect = Dialect("autodiff")
+dialect = built_in("autodiff", __file__)
 
 MAX_ELEMENTS = 1 << 16  # of an array that is added up element by element
 FOLDED_ELEMENTS = 16
-
-
-def is_float(type: Def) -> bool:
-    return is_op(type, "%math.F")
 
 
 @dialect.op("AD")

@@ -1,77 +1,16 @@
-"""What a dialect is made of, and what its operations may ask of the back ends."""
+"""Operations. Each states its own meaning and properties, so no pass needs a table of their names."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
+from thorin.dialects.base.protocols import Builder, Machine, Transfer
 from thorin.ir.nodes import App, Def, Lit, Pack, Top, Tuple, idx_size, is_type
-from thorin.ir.source import Source
 from thorin.ir.world import World
 
 
 class Undefined(Exception):
     """Raised by `Op.evaluate` for an undefined result, and by `Effect.execute` to stop the program. It says why."""
-
-
-class Builder(Protocol):
-    """The LLVM basic block that an operation is emitted into. Values and types are LLVM text."""
-
-    world: World
-
-    def value(self, node: Def) -> str: ...
-
-    def values(self, node: Def) -> list[str]:
-        """The value of each element of a tuple."""
-
-    def type(self, type: Def) -> str: ...
-
-    def typed(self, node: Def) -> str:
-        """The type and the value, as in `i32 %x`."""
-
-    def instr(self, text: str) -> str:
-        """Append an instruction, and return the name of its result."""
-
-    def do(self, text: str) -> None:
-        """Append an instruction that has no result."""
-
-    def call(self, result: str, function: str, *args: str, attributes: str = "") -> str:
-        """Call an intrinsic or a C function with typed arguments, and declare it."""
-
-    def declare(self, symbol: str, text: str) -> str:
-        """Add a declaration or definition to the module unless `symbol` has one. Returns the symbol with its `@`."""
-
-    def string(self, data: bytes) -> str:
-        """A pointer to constant bytes, which end in an added NUL."""
-
-    def alloca(self, type: str) -> str:
-        """Room in the stack frame, the same in each iteration of a loop."""
-
-    def call_closure(self, closure: Def) -> None:
-        """Call a closure that takes only `mem`, and go on when it halts."""
-
-    def outlives_iteration(self, call: App) -> bool:
-        """Whether the pointer that `call` yields may still be in use when a loop runs `call` again."""
-
-
-class Machine(Protocol):
-    """The interpreter, as an effect sees it. A pointer is opaque, but `pointer + bytes` and `int(pointer)` work."""
-
-    def write(self, text: bytes) -> None:
-        """Append to the standard output."""
-
-    def allocate(self, size: int, on_stack: bool = False) -> Any:
-        """A pointer to uninitialized bytes. Those on the stack live until the current function returns."""
-
-    def free(self, pointer: Any) -> None: ...
-
-    def is_live(self, pointer: Any) -> bool:
-        """Whether what `allocate` gave may still be used."""
-
-    def load(self, type: Def, pointer: Any) -> Any: ...
-
-    def store(self, type: Def, pointer: Any, value: Any) -> None: ...
 
 
 class Op:
@@ -86,6 +25,10 @@ class Op:
 
     def evaluate(self, *args: Any) -> Any:
         """The result, from ints, floats, tuples of those, and `Def`s for types. Also folds literal operands."""
+        raise NotImplementedError
+
+    def transfer(self, machine: Machine, then: Any, *args: Any) -> Transfer:
+        """For an operation that is control flow: where the interpreter goes on. `then` waits for a result, if any."""
         raise NotImplementedError
 
     def simplify(self, world: World, call: App) -> Def | None:
@@ -130,6 +73,10 @@ class Effect(Op):
         """The result without its token. The token among the arguments is None."""
         raise NotImplementedError
 
+    def keeps(self, operands: list[Def]) -> list[Def]:
+        """Those of the operands after the token whose addresses may be used after this effect has ended."""
+        return operands
+
     def fold(self, world: World, call: App) -> Def | None:
         return self.simplify(world, call)
 
@@ -158,38 +105,6 @@ class TypeOp(Op):
 
     def encode(self, type: Def, value: Any) -> int | None:
         return None
-
-
-OpClass = TypeVar("OpClass", bound=Callable[[str], Op])
-
-
-class Dialect:
-    """A set of operations. `declarations` is their Thorin text, or the file that holds it."""
-
-    def __init__(self, name: str, declarations: str | Path | None = None) -> None:
-        self.name = name
-        self._declarations = declarations or Path(__file__).with_name(f"{name}.thorin")
-        self._ops: dict[str, Callable[[str], Op]] = {}
-
-    def op(self, *names: str) -> Callable[[OpClass], OpClass]:
-        """Give a class's meaning to axioms, each named by `tag.sub`, or by `tag` for all its subtags."""
-
-        def register(op: OpClass) -> OpClass:
-            self._ops |= dict.fromkeys(names, op)
-            return op
-
-        return register
-
-    def source(self) -> Source:
-        text = self._declarations
-        text = text.read_text(encoding="utf-8") if isinstance(text, Path) else text
-        return Source(f"<dialect {self.name}>", text, builtin=True)
-
-    def meaning(self, axiom: str) -> Op | None:
-        name = axiom.partition(".")[2]
-        tag, _, sub = name.partition(".")
-        op = self._ops.get(name) or self._ops.get(tag)
-        return op(sub) if op else None
 
 
 def meaning_of(node: Def) -> Op | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from importlib import import_module
 
-from thorin.dialects.base import Dialect
+from thorin.dialects.base.dialect import Dialect
 from thorin.ir.source import Source, ThorinError
 
 BUILT_IN = ("affine", "autodiff", "clos", "compile", "core", "demo", "direct", "ffi", "io", "math", "mem", "refly")

@@ -9,24 +9,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from thorin.ir.nodes import Arr, Def, Lam, Pi, Sigma, is_cn, is_op
+from thorin.dialects.mem import is_pointer
+from thorin.ir.nodes import Arr, Def, Lam, Pi, Sigma, is_cn
+from thorin.ir.types import leaves
 from thorin.ir.world import World
-
-
-def is_pointer(type: Def) -> bool:
-    return is_op(type, "%mem.Ptr")
 
 
 def is_tuple(type: Def) -> bool:
     return isinstance(type, Sigma | Arr) and type.complete and not type.bound
-
-
-def leaves(type: Def) -> list[Def]:
-    """The types that a tuple type is made of, at any depth."""
-    if isinstance(type, Sigma | Arr):
-        parts = type.ops if isinstance(type, Sigma) else [type.body]
-        return list(dict.fromkeys([leaf for part in parts for leaf in leaves(part)]))
-    return [type]
 
 
 def sides(world: World, type: Def) -> tuple[Def, Def] | None:

@@ -9,47 +9,26 @@ from __future__ import annotations
 from typing import Any
 
 from thorin.dialects.base import Builder, Effect, Machine
-from thorin.dialects.clos import Closure, live
+from thorin.dialects.clos.record import HEADER, Closure, constant, field, live, routine, write_header
 from thorin.ir.nodes import App, Def
 
-_PAYLOAD = 32  # after the header and two children, and as aligned as `malloc` is
-
-# The first child of a record is the next block. The chain ends in a constant record, whose count is 0.
-_NOTHING = '@"thorin.arena.end" = private constant { ptr, i32, i32 } zeroinitializer'
-_LINK = """\
-define internal void @thorin.arena.link(ptr %record, i32 %children, ptr %next) {
-entry:
-  %counter = getelementptr inbounds i8, ptr %record, i64 8
-  store i32 1, ptr %counter
-  %header = getelementptr inbounds i8, ptr %record, i64 12
-  store i32 %children, ptr %header
-  %first = getelementptr inbounds i8, ptr %record, i64 16
-  store ptr %next, ptr %first
-  ret void
-}"""
+_NEXT, _KEPT = HEADER.size, HEADER.size + 8  # the two children of a block
+_PAYLOAD = _KEPT + 8  # as aligned as `malloc` is
 
 
 def _link(b: Builder, record: str, children: int, next: str) -> None:
-    b.do(f"call void {b.declare('thorin.arena.link', _LINK)}(ptr {record}, i32 {children}, ptr {next})")
-
-
-def _field(b: Builder, record: str, offset: int) -> str:
-    return b.instr(f"getelementptr inbounds i8, ptr {record}, i64 {offset}")
+    write_header(b, record, 1, children)
+    b.do(f"store ptr {next}, ptr {field(b, record, _NEXT)}")
 
 
 def _adopt(b: Builder, arena: str, record: str, children: int) -> None:
-    first = _field(b, arena, 16)
+    first = field(b, arena, _NEXT)
     _link(b, record, children, b.instr(f"load ptr, ptr {first}"))
     b.do(f"store ptr {record}, ptr {first}")
 
 
 def _retain(b: Builder, closure: str) -> None:
-    counter = _field(b, closure, 8)
-    count = b.instr(f"load i32, ptr {counter}")
-    counted = b.instr(f"icmp ne i32 {count}, 0")
-    # A record that is not counted may be constant data, so its new count goes elsewhere.
-    target = b.instr(f"select i1 {counted}, ptr {counter}, ptr {b.alloca('i32')}")
-    b.do(f"store i32 {b.instr(f'add i32 {count}, 1')}, ptr {target}")
+    b.do(f"call void {routine(b, 'thorin.dup')}(ptr {closure})")
 
 
 def _allocate(machine: Machine, arena: Any, size: int, *children: Closure) -> Any:
@@ -62,7 +41,7 @@ def _retained(closure: Any) -> list[Closure]:
     """Before closure conversion, a function is no record and has no count."""
     if not isinstance(closure, Closure):
         return []
-    closure.count += closure.count > 0
+    closure.retain()
     return [closure]
 
 
@@ -76,7 +55,7 @@ class Arena(_Counted):
 
     def emit(self, b: Builder, call: App) -> str:
         arena = b.call("ptr", "malloc", f"i64 {_PAYLOAD}", attributes=" noalias")
-        _link(b, arena, 1, b.declare("thorin.arena.end", _NOTHING))
+        _link(b, arena, 1, b.declare("thorin.arena.end", constant("thorin.arena.end", "null")))
         return arena
 
 
@@ -93,7 +72,7 @@ class Take(_Counted):
         args = ("calloc", total, "i64 1") if self.sub == "zeroed" else ("malloc", total)
         block = b.call("ptr", *args, attributes=" noalias")
         _adopt(b, arena, block, 1)
-        room, type = _field(b, block, _PAYLOAD), b.type(b.world.fields(call.type)[1])
+        room, type = field(b, block, _PAYLOAD), b.type(b.world.fields(call.type)[1])
         return room if type == "ptr" else b.instr(f"addrspacecast ptr {room} to {type}")
 
 
@@ -108,7 +87,7 @@ class Keep(_Counted):
         block = b.call("ptr", "malloc", f"i64 {_PAYLOAD}", attributes=" noalias")
         _adopt(b, arena, block, 2)
         _retain(b, closure)
-        cell = _field(b, block, 24)
+        cell = field(b, block, _KEPT)
         b.do(f"store ptr {closure}, ptr {cell}")
         return cell
 
