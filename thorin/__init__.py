@@ -31,9 +31,7 @@ from thorin.ir.world import World
 from thorin.passes.manager import InternalError, Pass
 
 if TYPE_CHECKING:
-    from thorin.passes.closure_convert import CLOSED
-    from thorin.passes.lower import LOWERED
-    from thorin.passes.mem_normalize import MEM_FIRST
+    from thorin.passes.pipeline import CLOSED, LOWERED, MEM_FIRST
 else:
 
     def __getattr__(name: str) -> object:

@@ -68,7 +68,7 @@ def test_dumps_outlive_a_crash(buggy, tmp_path):
 
 def test_a_broken_graph_is_dumped_and_drawn(buggy, tmp_path, capfd):
     assert main(["compile", ADDER, *buggy, "--add-pass", "forget", "--dump-dir", str(tmp_path)]) == 70
-    assert "forget: it left `main` without a body" in capfd.readouterr().err
+    assert "forget: it left a broken graph: `main` has no body" in capfd.readouterr().err
     assert "<unfinished>" in (tmp_path / "02-forget.thorin").read_text(encoding="utf-8")
     assert main(["dot", ADDER, *buggy, "--after", "forget"]) == 70
     assert "no body" in capfd.readouterr().out

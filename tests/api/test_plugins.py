@@ -63,7 +63,7 @@ def test_load_works_for_each_command(capfd):
 def test_passes_lists_contracts(capfd):
     main(["passes"])
     row = next(line for line in capfd.readouterr().out.splitlines() if line.startswith("mem-normalize"))
-    assert " ".join(row.split()).startswith("mem-normalize lowered lowered, mem-first Move")
+    assert " ".join(row.split()).startswith("mem-normalize lowered lowered, mem-first, flat Move")
 
 
 @pytest.mark.parametrize(

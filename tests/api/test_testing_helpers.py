@@ -105,5 +105,5 @@ def test_each_pass_is_verified():
     def forget(world):
         world.exports["f"] = world.lam(world.exports["f"].type, "f")
 
-    with pytest.raises(InternalError, match="forget: it left `f` without a body"):
+    with pytest.raises(InternalError, match="forget: it left a broken graph: `f` has no body"):
         run_passes(function("return a"), Pass("forget", forget))

@@ -78,7 +78,7 @@ class _Trial:
         with roomy():
             for level in (0, 2):
                 self.world.exports = source
-                pipeline.run(_Checking(self, level), level)
+                _Checking(self, level).compile(pipeline.stages(level))
                 self.enter(f"emit at -O{level}")
                 code = emit(self.world, find_target(None))
                 self.enter(f"native code at -O{level}")
@@ -103,7 +103,7 @@ class _Checking(Manager):
         self.level = level
         self.done = ()
 
-    def run(self, pass_):
+    def _apply(self, pass_):
         trial, world = self.trial, self.world
         self.done += (pass_.name,)
         if self.done in trial.results:
@@ -114,7 +114,7 @@ class _Checking(Manager):
             entries = closure_forms(world)
             trial.forms = {entry.form for entry in entries if entry.name != "main"}
             trial.forms |= {"kept in CPS" for entry in entries if entry.in_cps}
-        super().run(pass_)
+        super()._apply(pass_)
         trial.results[self.done] = world.exports
         trial.enter(f"the interpreter after {pass_.name} at -O{self.level}")
         trial.expect(run_main(world, ARGS, capture=True, check_leaks=pass_ is pipeline.RECLAIM))

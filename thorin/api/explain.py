@@ -7,15 +7,14 @@ from bisect import bisect_right
 from collections import Counter
 from typing import NamedTuple
 
-from thorin.api.driver import Driver
 from thorin.api.module import Module
 from thorin.ir.nodes import Lam
 from thorin.ir.source import Note, Source, Span, ThorinError
 from thorin.ir.walk import nodes
 from thorin.ir.world import World
 from thorin.passes.closure_convert.report import ClosureForm, closure_forms
-from thorin.passes.manager import Observer, step
-from thorin.passes.pipeline import CLOSURE_CONVERT
+from thorin.passes.manager import Manager, Observer, step
+from thorin.passes.pipeline import CLOSURE_CONVERT, PASSES, stages
 
 
 class Explanation(NamedTuple):
@@ -38,7 +37,7 @@ def explain(module: Module, level: int) -> list[Explanation]:
     world, lines = module.world, _Lines()
     history = _History()
     with module._scratch():
-        Driver(world, False, [history]).compile(level, module._added)
+        Manager(world, PASSES, observers=[history]).compile(stages(level), module._added)
     if history.forms is None:
         raise ThorinError("the closures of this program are converted already, so there is nothing to explain")
     written = [(lam.span, lam.name) for lam in world.reading.written if lam.span and not _is_return_point(lam.span)]

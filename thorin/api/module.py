@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from thorin.analysis.stale_tokens import stale_tokens
-from thorin.api.handmade import defect, python_span
 from thorin.api.plugins import Plugins
 from thorin.dialects.base import Dialect
+from thorin.ir.handmade import defect, python_span
 from thorin.ir.nodes import Lam
 from thorin.ir.process import roomy
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import Limits, Note, Source, ThorinError
 from thorin.ir.world import World
-from thorin.passes.manager import Observer, Pass, step
+from thorin.passes.manager import Manager, Observer, Pass, step
 from thorin.syntax import files
 from thorin.syntax.editions import EDITIONS
 from thorin.syntax.printer import print_flat, print_program, show
@@ -90,13 +90,13 @@ class Module:
 
     def run(self, *passes: str | Pass, verify: bool = False, observers: Sequence[Observer] = ()) -> Module:
         """Run passes in place, each after those that it needs. Returns the module."""
-        from thorin.api.driver import Driver
+        from thorin.passes.pipeline import PASSES
 
         chosen = [self._find(pass_) for pass_ in passes]
         with self._working(observers):
-            driver = Driver(self.world, verify, observers)
+            manager = Manager(self.world, PASSES, verify, observers)
             for pass_ in chosen:
-                driver.run_chosen(pass_)
+                manager.run(pass_)
             self._trusted = dict(self.world.exports)
         return self
 
@@ -116,13 +116,13 @@ class Module:
         self, level: int = 2, *, target: str | None = None, verify: bool = False, observers: Sequence[Observer] = ()
     ) -> str:
         """Compile to LLVM IR text. The module stays as it is."""
-        from thorin.api.driver import Driver
         from thorin.backends.llvm.emit import emit
         from thorin.backends.llvm.targets import find_target
+        from thorin.passes.pipeline import PASSES, stages
 
         machine = find_target(target)
         with self._scratch(observers):
-            Driver(self.world, verify, observers).compile(level, self._added)
+            Manager(self.world, PASSES, verify, observers).compile(stages(level), self._added)
             with step("emit", self.world, observers):
                 return emit(self.world, machine)
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from thorin.api.handmade import python_span
 from thorin.dialects.base import Dialect
 from thorin.dialects.base.registry import BUILT_IN, Registry
+from thorin.ir.handmade import python_span
 from thorin.ir.source import Note, Source, ThorinError
 from thorin.passes.manager import Pass
 from thorin.syntax import hints

@@ -7,8 +7,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from thorin.api.handmade import defect
 from thorin.cli.output import write
+from thorin.ir.handmade import defect
 from thorin.ir.source import ThorinError
 from thorin.ir.world import World
 from thorin.passes.manager import Observer

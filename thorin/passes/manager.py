@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from thorin.ir.nodes import Lam
+from thorin.ir.handmade import defect, python_span
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import Note, ThorinError
-from thorin.ir.walk import nodes
 from thorin.ir.world import World
 
 
@@ -18,6 +17,12 @@ class Form(NamedTuple):
 
     name: str
     violation: Callable[[World], Note | None]
+    builds_on: Form | None = None  # what `violation` takes for granted
+
+    @property
+    def chain(self) -> tuple[Form, ...]:
+        """The forms that this one builds on, and then itself."""
+        return (*self.builds_on.chain, self) if self.builds_on else (self,)
 
 
 class Pass(NamedTuple):
@@ -31,6 +36,13 @@ class Pass(NamedTuple):
     @property
     def summary(self) -> str:
         return (self.run.__doc__ or "").strip().partition("\n")[0]
+
+
+class Stage(NamedTuple):
+    """One entry of a pipeline. `when` is asked as its turn comes."""
+
+    pass_: Pass
+    when: Callable[[World], bool] = lambda world: True
 
 
 class InternalError(Exception):
@@ -67,30 +79,50 @@ def step(name: str, world: World, observers: Sequence[Observer] = ()) -> Iterato
 
 
 class Manager:
-    """`providers` are the passes that it may run unasked: for each form, the first one that leaves it."""
+    """A missing form comes from the first of the `built_in` passes that leaves it. Any other pass is a plugin."""
 
     def __init__(
-        self, world: World, providers: Iterable[Pass], verify: bool = False, observers: Sequence[Observer] = ()
+        self, world: World, built_in: Sequence[Pass], verify: bool = False, observers: Sequence[Observer] = ()
     ) -> None:
         self.world = world
         self.verify = verify
         self.observers = observers
-        self._providers = {form: pass_ for pass_ in reversed(list(providers)) for form in pass_.leaves}
+        self._built_in = built_in
+        self._providers = {form: pass_ for pass_ in reversed(built_in) for form in pass_.leaves}
         self._known: set[Form] = set()
+        self._waiting: list[Pass] = []
+
+    def compile(self, stages: Sequence[Stage], added: Sequence[Pass] = ()) -> None:
+        """Run a pipeline. The `added` passes run in their order, each as soon as a pass has left what it needs."""
+        self._waiting = list(added)
+        self._run_ready()
+        for stage in stages:
+            if stage.when(self.world):
+                self.run(stage.pass_)
+        never_ready, self._waiting = self._waiting, []
+        for pass_ in never_ready:
+            self.run(pass_)
+        self._ensure(stages[-1].pass_.leaves)  # an added pass may have come last
 
     def run(self, pass_: Pass) -> None:
-        for form in pass_.needs:
-            self.ensure(form)
-        with step(pass_.name, self.world, self.observers):
-            pass_.run(self.world)
-        self._known = set(pass_.leaves)
-        if self.verify:
-            with step(pass_.name, self.world):
-                self._verify(pass_)
+        self._ensure(pass_.needs)
+        self._apply(pass_)
+        self._run_ready()
 
-    def ensure(self, form: Form) -> None:
-        if form in self._known:
-            return
+    def _run_ready(self) -> None:
+        waiting, self._waiting = self._waiting, []  # the passes that these need must not start the next ones
+        known = set(self._known)
+        while waiting and known.issuperset(waiting[0].needs):
+            self.run(waiting.pop(0))
+        self._waiting = waiting
+
+    def _ensure(self, needs: Sequence[Form]) -> None:
+        """The pass that provides one form may undo another, so look at all of them again after each."""
+        forms = [form for need in needs for form in need.chain]
+        while missing := [form for form in forms if form not in self._known]:
+            self._establish(missing[0])
+
+    def _establish(self, form: Form) -> None:
         with step(f"the check for `{form.name}`", self.world):
             violation = form.violation(self.world)
         if violation is None:
@@ -100,14 +132,31 @@ class Manager:
         else:
             raise ThorinError(f"the program must be {form.name}, but {violation.message}", violation.span)
 
+    def _apply(self, pass_: Pass) -> None:
+        is_plugin = pass_ not in self._built_in
+        with step(pass_.name, self.world, self.observers):
+            if is_plugin:
+                self._run_plugin(pass_)
+            else:
+                pass_.run(self.world)
+        self._known = set(pass_.leaves)
+        if self.verify or is_plugin:
+            with step(pass_.name, self.world):
+                self._verify(pass_)
+
+    def _run_plugin(self, pass_: Pass) -> None:
+        try:
+            pass_.run(self.world)
+        except ThorinError as error:
+            error.notes.append(Note(f"in the pass `{pass_.name}`", python_span(error)))
+            raise
+        if not defect(self.world):  # a broken graph stays as it is, for the dumps and then the verifier
+            Rewriter(self.world).run()  # a copy's variables are younger than those around them, as analyses assume
+
     def _verify(self, pass_: Pass) -> None:
         world = self.world
-        for node in nodes(world.exports.values()):
-            if isinstance(node, Lam) and not node.complete:
-                raise InternalError(pass_.name, f"it left `{node.name or 'λ'}` without a body")
-        for name, lam in world.exports.items():
-            if free := world.free.of(lam).to_list():
-                raise InternalError(pass_.name, f"it left `{world.show(free[0])}` free in `{name}`")
+        if found := defect(world):
+            raise InternalError(pass_.name, f"it left a broken graph: {found.message}")
         try:  # Nodes are checked as they are built, so a copy checks them all.
             copier = Rewriter(world)
             for lam in world.exports.values():

@@ -17,25 +17,21 @@ from thorin.ir.nodes import App, Def, Lam
 from thorin.ir.source import Note
 from thorin.ir.world import World
 from thorin.passes.cps import BlockRewriter, Thread, continuation
-from thorin.passes.manager import Form
 
 
 def reclaim(world: World) -> None:
     """Count the references to closures on the heap, and free each with its last one."""
-    if _uncounted(world):
+    if why_not_counted(world):
         _Counting(Ownership(CallGraph(world.analysis(Flow)))).run()
 
 
-def _uncounted(world: World) -> Note | None:
+def why_not_counted(world: World) -> Note | None:
     if "%clos.Closure" not in world.annexes:
         return None
     effects = [effect for body in world.analysis(Flow).bodies.values() for effect in body.effects]
     if any(effect.axiom and effect.axiom.name.startswith("%clos.count.") for effect in effects):
         return None
     return next((Note("a closure on the heap is never freed", e.span) for e in effects if makes_reference(e)), None)
-
-
-COUNTED = Form("counted", _uncounted)
 
 
 class _Counting(BlockRewriter):

@@ -23,16 +23,15 @@ from thorin.passes.closure_convert.convert import Conversion
 from thorin.passes.closure_convert.prepare import Preparation
 from thorin.passes.closure_convert.returns import Returns, find_returns
 from thorin.passes.closure_convert.storage import choose_storage
-from thorin.passes.manager import Form
 
 
 def closure_convert(world: World) -> None:
     """Close every function: make it a block, lift it, or pack what it captures into a closure."""
     if not is_converted(world):
         Preparation(world).run()
-        if _has_inner_function(world) or _violation(world):  # often the optimizer has left nothing to convert
+        if _has_inner_function(world) or why_not_closed(world):  # often the optimizer has left nothing to convert
             Conversion(*decide(world)).run()
-    elif violation := _violation(world):
+    elif violation := why_not_closed(world):
         raise ThorinError(f"a program that uses `%clos` must be closed, but {violation.message}", violation.span)
     choose_storage(world)
 
@@ -53,7 +52,7 @@ def _has_inner_function(world: World) -> bool:
     return any(census.parent(lam) and census.returns.position(lam.type) is not None for lam in census.bodies)
 
 
-def _violation(world: World) -> Note | None:
+def why_not_closed(world: World) -> Note | None:
     flow = world.analysis(Flow)
     uses = Counter(target for block in flow.bodies for target in _lambdas_used(flow, block))
     for function in flow.functions:
@@ -81,6 +80,3 @@ def _violation(world: World) -> Note | None:
 def _lambdas_used(flow: Flow, block: Lam) -> set[Def | None]:
     callee = flow.bodies[block].callee
     return {callee, flow.return_of[block], *choices_of(callee)}
-
-
-CLOSED = Form("closed", _violation)

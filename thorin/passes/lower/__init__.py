@@ -1,6 +1,6 @@
 """Lowering: what exists only at compile time goes.
 
-Needs:  nothing.
+Needs:  custom derivatives attached to their functions, since it drops the exports that name them.
 Leaves: no filter, polymorphism, `%affine` or direct style, and no type that depends on a run-time value.
 """
 
@@ -15,7 +15,6 @@ from thorin.ir.walk import nodes
 from thorin.ir.world import World
 from thorin.passes.lower.erase import Erasure, unerased
 from thorin.passes.lower.expand import Expansion, unexpanded
-from thorin.passes.manager import Form
 from thorin.passes.mem_normalize.sequence import Sequencer, is_direct
 
 
@@ -39,12 +38,9 @@ def _in_direct_style(graph: Iterable[Def]) -> Note | None:
     return next((Note("direct style remains", node.span) for node in graph if is_direct(node)), None)
 
 
-def _violation(world: World) -> Note | None:
+def why_not_lowered(world: World) -> Note | None:
     for name, lam in world.exports.items():
         if not is_compiled(name, lam):
             return Note(f"`{name}` is not meant to be compiled", lam.span)
     graph = nodes(world.exports.values())
     return unexpanded(world, graph) or unerased(world, graph) or _in_direct_style(graph)
-
-
-LOWERED = Form("lowered", _violation)

@@ -8,27 +8,38 @@ Leaves: every continuation takes one token, first, and its other parameters flat
 from __future__ import annotations
 
 from thorin.analysis.calls import effects_of
-from thorin.analysis.converted import is_converted
 from thorin.dialects.base import is_effect
+from thorin.dialects.base.layout import unboxed
 from thorin.dialects.mem import holds_token, is_token
 from thorin.ir.nodes import Arr, Def, Lam, Pi, is_cn
-from thorin.ir.source import Note, ThorinError
+from thorin.ir.source import Note
+from thorin.ir.types import holds_function
 from thorin.ir.walk import nodes
 from thorin.ir.world import World
-from thorin.passes.manager import Form
 from thorin.passes.mem_normalize.sequence import Sequencer
 from thorin.passes.mem_normalize.shapes import CTypes, FlatTypes
 
 
 def mem_normalize(world: World) -> None:
     """Move or insert `mem` first in every function and type, and chain each continuation's effects."""
-    if not is_converted(world):
-        Sequencer(world).run()
-    elif violation := _violation(world):
-        raise ThorinError(f"a program that uses `%clos` must be mem-first, but {violation.message}", violation.span)
+    Sequencer(world).run()
 
 
-def _violation(world: World) -> Note | None:
+def why_not_flat(world: World) -> Note | None:
+    """The later passes find functions by the types of parameters, so none may hide in one that can be taken apart."""
+    flat = FlatTypes(world)
+    for node in nodes(world.exports.values()):
+        if not isinstance(node, Pi):
+            continue
+        for param in world.fields(node.dom):
+            if isinstance(param, Pi) or not holds_function(param):
+                continue
+            if isinstance(unboxed(param), Pi) or param not in flat.shape(node.dom).leaves:
+                return Note(f"the parameter `{world.show(param)}` has a function inside", node.span)
+    return None
+
+
+def why_not_mem_first(world: World) -> Note | None:
     graph = nodes(world.exports.values())
     for node in graph:
         if isinstance(node, Pi) and not _takes_mem_first(world, node):
@@ -57,6 +68,3 @@ def _takes_mem_first(world: World, type: Pi) -> bool:
         return False
     first, *rest = world.fields(type.dom)
     return is_token(first) and not any(map(holds_token, rest))
-
-
-MEM_FIRST = Form("mem-first", _violation)

@@ -1,7 +1,7 @@
 """The optimizer: a few small passes, taken in turns.
 
-Needs:  mem-first form.
-Leaves: the same form, with fewer functions and closures. What is left is first-order, and LLVM's to improve.
+Needs:  flat form.
+Leaves: mem-first form, with fewer functions and closures. What is left is first-order, and LLVM's to improve.
 """
 
 from __future__ import annotations
@@ -10,7 +10,6 @@ from collections.abc import Callable
 from functools import partial
 
 from thorin.analysis.census import Census
-from thorin.analysis.converted import is_converted
 from thorin.ir.world import World
 from thorin.passes.optimize.inline import Inliner
 from thorin.passes.optimize.params import prune
@@ -56,9 +55,11 @@ def _specialize(census: Census) -> None:
 
 
 def _rounds(world: World, steps: list[Step], rounds: int) -> None:
-    idle = len(steps) if is_converted(world) else 0
+    """Take the steps in turns, and stop early once all of them in a row have found nothing to do."""
+    idle = 0
     for step in steps * rounds:
-        if idle < len(steps):
-            before = world.exports
-            step(world.analysis(Census))
-            idle = idle + 1 if world.exports is before else 0
+        before = world.exports
+        step(world.analysis(Census))
+        idle = idle + 1 if world.exports is before else 0
+        if idle == len(steps):
+            return
