@@ -1,1 +1,1 @@
-"""Text to graph and back: tokens, the Lark grammar, elaboration into `Def`s, the printer and the 2022 edition."""
+"""Text to graph and back: the editions with their tokens and grammar, elaboration into `Def`s, and the printer."""

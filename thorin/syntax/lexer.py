@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Iterator
 
 from thorin.ir.source import LimitError, Limits, Source, Span, ThorinError
 
@@ -59,7 +60,15 @@ _TOKEN = re.compile(
 
 def tokenize(source: Source, limits: Limits | None = None) -> list[Token]:
     tokens: list[Token] = []
-    depth, deepest = 0, (limits or Limits()).nesting
+    for token in scan(source, limits or Limits()):
+        if token.type == "_COLON":
+            _mark_group(tokens)
+        tokens.append(token)
+    return tokens
+
+
+def scan(source: Source, limits: Limits) -> Iterator[Token]:
+    depth, deepest = 0, limits.nesting
     for match in _TOKEN.finditer(source.text):
         kind = match.lastgroup
         if kind is None:
@@ -68,19 +77,16 @@ def tokenize(source: Source, limits: Limits | None = None) -> list[Token]:
         start = end - len(text)
         if kind == "fixed" or (kind == "keyword" and text in FIXED):
             kind = FIXED[text]
-            if kind == "_COLON":
-                _mark_group(tokens)
-            elif kind in _DEPTHS:
+            if kind in _DEPTHS:
                 depth += _DEPTHS[kind]
                 if depth > deepest:  # refused here, before the parser spends its time
                     raise LimitError("expressions are nested too deeply", "nesting", deepest, Span(source, start, end))
         elif kind == "keyword":
-            tokens.append(Token("DOT", ".", start, start + 1))
+            yield Token("DOT", ".", start, start + 1)
             kind, text, start = "ID", text[1:], start + 1
         elif kind == "stray":
             raise ThorinError(_stray(source.text, start), Span(source, start, end))
-        tokens.append(Token(kind, text, start, end))
-    return tokens
+        yield Token(kind, text, start, end)
 
 
 def _mark_group(tokens: list[Token]) -> None:

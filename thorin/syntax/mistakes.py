@@ -14,7 +14,7 @@ _ENDS = _OPERANDS | {*CLOSERS.values()}
 _DECLARATIONS = frozenset("LET AX REC LAM CON CON22 LAM22 CCON CFUN RET".split())
 _REPAIRS = 3  # each costs a parse
 
-Reach = Callable[[list[Token]], int]  # how many tokens the parser accepts; more than all if they are a whole file
+Reach = Callable[[list[Token]], int]  # `Parser.reach`
 
 
 def explain(source: Source, tokens: list[Token], position: int, expected: set[str], reach: Reach) -> ThorinError:

@@ -5,52 +5,50 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
-from functools import cache
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zlib import crc32
 
-from lark import Lark
-from lark.lexer import Lexer
+from lark import Lark, UnexpectedToken
 
-from thorin.ir.source import Source
 from thorin.syntax import ast
-from thorin.syntax.builder import Builder
-from thorin.syntax.driver import Driver, Refusal
 from thorin.syntax.lexer import Token
-from thorin.syntax.mistakes import explain
 
 
-def parse(source: Source, tokens: list[Token]) -> ast.Module:
-    result: ast.Module | Refusal = _driver().run(tokens)
-    if isinstance(result, Refusal):
-        raise explain(source, tokens, result.position, result.expected, _reach)
-    return result
+class Refusal(NamedTuple):
+    position: int  # that of the refused token, or the number of tokens at the end of the file
+    expected: set[str]
 
 
-def _reach(tokens: list[Token]) -> int:
-    result: ast.Module | Refusal = _driver().run(tokens)
-    return result.position if isinstance(result, Refusal) else len(tokens) + 1
+class Parser:
+    """A grammar, loaded on first use. `builder` has a method for each of its rules."""
 
+    def __init__(self, grammar: Path, builder: object) -> None:
+        self._grammar = grammar
+        self._builder = builder
 
-class _Fed(Lexer):
-    """Lark wants a lexer, but we feed it the tokens ourselves."""
+    def run(self, tokens: list[Token]) -> ast.Module | Refusal:
+        feed: Any = self._lark.parse_interactive("").feed_token  # it needs only the `type` of a token
+        for position, token in enumerate([*tokens, Token("$END", "", 0, 0)]):
+            try:
+                module: ast.Module = feed(token)
+            except UnexpectedToken as error:
+                return Refusal(position, error.expected)
+        return module
 
-    def __init__(self, _: object) -> None:
-        pass
+    def reach(self, tokens: list[Token]) -> int:
+        """How many tokens it accepts; more than all if they are a whole file."""
+        result = self.run(tokens)
+        return result.position if isinstance(result, Refusal) else len(tokens) + 1
 
-    def lex(self, *_: object) -> Iterator[Any]:
-        return iter(())
-
-
-@cache
-def _driver() -> Driver:
-    grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    options: dict[str, Any] = {"parser": "lalr", "lexer": _Fed, "start": "module", "transformer": Builder()}
-    # Building the tables takes seconds. They are a pickle, so they stay out of the shared temporary folder.
-    with contextlib.suppress(OSError, RuntimeError):
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "thorin-py"
-        folder.mkdir(parents=True, exist_ok=True)
-        options["cache"] = str(folder / f"grammar-{crc32(grammar.encode()):08x}-{sys.implementation.cache_tag}")
-    return Driver(Lark(grammar, **options))
+    @cached_property
+    def _lark(self) -> Lark:
+        grammar = self._grammar.read_text(encoding="utf-8")
+        options: dict[str, Any] = {"parser": "lalr", "lexer": "basic", "start": "module", "transformer": self._builder}
+        # Building the tables takes seconds. They are a pickle, so they stay out of the shared temporary folder.
+        with contextlib.suppress(OSError, RuntimeError):
+            folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "thorin-py"
+            folder.mkdir(parents=True, exist_ok=True)
+            options["cache"] = str(folder / f"tables-{crc32(grammar.encode()):08x}-{sys.implementation.cache_tag}")
+        return Lark(grammar, **options)

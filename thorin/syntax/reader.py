@@ -10,14 +10,12 @@ from typing import Protocol
 
 from thorin.ir.nodes import Def, Hole, Meaning
 from thorin.ir.rewrite import Rewriter
-from thorin.ir.source import Note, Source, Span, ThorinError
+from thorin.ir.source import Limits, Note, Source, Span, ThorinError
 from thorin.ir.walk import nodes
 from thorin.ir.world import World
 from thorin.syntax import ast, files, hints, literals
 from thorin.syntax.declarations import Declarations
 from thorin.syntax.editions import NATIVE, Edition, candidates
-from thorin.syntax.lexer import Token, tokenize
-from thorin.syntax.parser import parse
 from thorin.syntax.scopes import Scopes
 
 
@@ -79,20 +77,18 @@ class Reader:
     # Files
 
     def _file(self, source: Source, path: Path | None, edition: Edition | None) -> None:
-        tokens = tokenize(source, self.world.limits)
-        first, *others = [edition] if edition else candidates(tokens)
-        if not others:
-            return self._file_as(first, source, tokens, path)
-        saved = self._save()
-        try:
-            self._file_as(first, source, tokens, path)
-        except ThorinError as error:
-            saved()
+        editions = [edition] if edition else candidates(source, self.world.limits)
+        if len(editions) == 1:
+            return self._file_as(editions[0], source, path)
+        errors = []
+        for candidate in editions:
+            restore = self._save()
             try:
-                self._file_as(others[0], source, tokens, path)
-            except ThorinError:
-                raise error from None
-        return None
+                return self._file_as(candidate, source, path)
+            except ThorinError as error:
+                errors.append(error)
+                restore()
+        raise errors[0]  # that of the likeliest edition
 
     def _save(self) -> Callable[[], None]:
         """A way back to this point, for a file that may have to be read again in another edition."""
@@ -105,11 +101,11 @@ class Reader:
 
         return restore
 
-    def _file_as(self, edition: Edition, source: Source, tokens: list[Token], path: Path | None) -> None:
-        module = parse(source, edition.retag(source, tokens))
+    def _file_as(self, edition: Edition, source: Source, path: Path | None) -> None:
+        module = edition.parse(source, self.world.limits)
         for name in module.imports:
             if name.text not in edition.ignored_imports and not self.loader.exists(name.text):
-                self._import(name.text, path, Span(source, name.start, name.end))
+                self._import(name.text, edition.suffix, path, Span(source, name.start, name.end))
         self._elaborate(source, module, edition, self.scopes)
 
     def _elaborate(self, source: Source, module: ast.Module, edition: Edition, scopes: Scopes,
@@ -120,8 +116,8 @@ class Reader:
             elaborator.decl(decl)
         self._left_holes |= elaborator.left_holes
 
-    def _import(self, name: str, importer: Path | None, span: Span) -> None:
-        file = name if Path(name).suffix else f"{name}.thorin"
+    def _import(self, name: str, suffix: str, importer: Path | None, span: Span) -> None:
+        file = name if Path(name).suffix else name + suffix
         folders = [importer.parent if importer else Path(), *self.search_path]
         path = next((folder / file for folder in folders if files.exists(folder / file)), None)
         if path is None:
@@ -196,7 +192,7 @@ _trees: dict[str, ast.Module] = {}
 def _parse_builtin(source: Source) -> ast.Module:
     """Every program reads the same dialects, so a process parses each of them once."""
     if source.text not in _trees:
-        _trees[source.text] = parse(source, tokenize(source))
+        _trees[source.text] = NATIVE.parse(source, Limits())
     return _trees[source.text]
 
 
