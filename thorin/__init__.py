@@ -1,9 +1,10 @@
 """thorin-py: a compiler from Thorin to LLVM. The names in `__all__` are the public API."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from thorin.api.module import Module, load, parse
-from thorin.dialects.base import Builder, Dialect, Effect, Machine, Op, Undefined
+from thorin.dialects.base import Builder, Dialect, Effect, Layout, Machine, Op, TypeOp, Undefined
 from thorin.ir.nodes import (
     App,
     Arr,
@@ -28,26 +29,36 @@ from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import Limits, Note, Span, ThorinError
 from thorin.ir.walk import nodes
 from thorin.ir.world import World
-from thorin.passes.manager import InternalError, Pass
+from thorin.passes.manager import Form, InternalError, Observer, Pass
+
+# These bring in the passes or LLVM, which a program that only reads Thorin should not wait for.
+_LAZY = {
+    "Explanation": "thorin.api.explain",
+    "Gradient": "thorin.api.gradient",
+    "Exports": "thorin.api.jit",
+    "Outcome": "thorin.backends.interpreter",
+    **dict.fromkeys(["LOWERED", "MEM_FIRST", "CLOSED"], "thorin.passes.pipeline"),
+}
 
 if TYPE_CHECKING:
+    from thorin.api.explain import Explanation
+    from thorin.api.gradient import Gradient
+    from thorin.api.jit import Exports
+    from thorin.backends.interpreter import Outcome
     from thorin.passes.pipeline import CLOSED, LOWERED, MEM_FIRST
 else:
 
     def __getattr__(name: str) -> object:
-        """The forms bring in all the passes, which a program that only reads Thorin should not wait for."""
-        if name not in ("LOWERED", "MEM_FIRST", "CLOSED"):
+        if name not in _LAZY:
             raise AttributeError(f"module 'thorin' has no attribute {name!r}")
-        from thorin.passes import pipeline
-
-        return getattr(pipeline, name)
+        return getattr(import_module(_LAZY[name]), name)
 
 
 __all__ = [  # noqa: RUF022 (by topic)
-    "Module", "load", "parse", "Limits",
+    "Module", "load", "parse", "Limits", "Observer", "Outcome", "Explanation", "Exports", "Gradient",
     "ThorinError", "InternalError", "Note", "Span",
     "World", "nodes", "Def", "App", "Arr", "Axiom", "Bot", "Coerce", "Extract", "Idx", "Insert", "Lam", "Lit", "Pack",
     "Pi", "Sigma", "Sort", "Top", "Tuple", "Var",
-    "Pass", "Rewriter", "LOWERED", "MEM_FIRST", "CLOSED",
-    "Dialect", "Op", "Effect", "Undefined", "Builder", "Machine",
+    "Pass", "Rewriter", "Form", "LOWERED", "MEM_FIRST", "CLOSED",
+    "Dialect", "Op", "Effect", "TypeOp", "Layout", "Undefined", "Builder", "Machine",
 ]  # fmt: skip

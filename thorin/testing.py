@@ -7,10 +7,9 @@ from collections.abc import Iterable, Sequence
 from difflib import unified_diff
 from typing import Any
 
-from thorin.api.compare import Comparison
 from thorin.api.module import Module, parse
-from thorin.backends.interpreter import call
 from thorin.dialects.base import Dialect
+from thorin.ir.compare import Comparison
 from thorin.ir.process import roomy
 from thorin.ir.source import ThorinError
 from thorin.passes.manager import Pass
@@ -33,7 +32,7 @@ def assert_same(actual: str | Module, expected: str, *, dialects: Iterable[Diale
     """The exports of both programs are equal, up to names and the order of commutative operands."""
     __tracebackhide__ = True
     actual = _module(actual, dialects)
-    wanted = parse(expected, "<expected>", dialects=actual._plugins.dialects.values())
+    wanted = parse(expected, "<expected>", dialects=actual.dialects)
     if not wanted.world.exports:
         raise AssertionError("there is nothing to compare: mark a function of the expected program `.extern`")
     if difference := _difference(wanted, actual):
@@ -67,9 +66,7 @@ def assert_preserves(
     def behaviour() -> list[str]:
         if function != "main":
             output = io.BytesIO()
-            with module._scratch():
-                module._prepare_interpreter()
-                result = call(module.world, function, args, output=output)
+            result = module.call(function, *args, output=output)
             stdout: str | None = output.getvalue().decode(errors="replace")
         else:
             result, stdout = module.interpret([str(arg) for arg in args])
@@ -107,6 +104,9 @@ def _difference(wanted: Module, actual: Module) -> str | None:
 
 def _exported(module: Module) -> list[str]:
     """The text of the exports and of all that they need, in an order that does not depend on the source's."""
-    with module._scratch():
+    restore = module.world.checkpoint()
+    try:
         module.world.set_exports(dict(sorted(module.world.exports.items())))
         return str(module).splitlines()
+    finally:
+        restore()

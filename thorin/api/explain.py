@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from thorin.api.module import Module
 from thorin.ir.nodes import Lam
-from thorin.ir.source import Note, Source, Span, ThorinError
+from thorin.ir.source import Note, Span, ThorinError
 from thorin.ir.walk import nodes
 from thorin.ir.world import World
 from thorin.passes.closure_convert.report import ClosureForm, closure_forms
-from thorin.passes.manager import Manager, Observer, step
+from thorin.passes.manager import Manager, Observer, Pass, step
 from thorin.passes.pipeline import CLOSURE_CONVERT, PASSES, stages
 
 
@@ -32,18 +31,17 @@ class Explanation(NamedTuple):
     cps: str | None  # why it stays in CPS, if it does
 
 
-def explain(module: Module, level: int) -> list[Explanation]:
-    """In the order of the source."""
-    world, lines = module.world, _Lines()
+def explain(world: World, level: int, added: Sequence[Pass]) -> list[Explanation]:
+    """Compile `world` in place, and tell of its functions in the order of the source."""
+    lines = _Lines()
     history = _History()
-    with module._scratch():
-        Manager(world, PASSES, observers=[history]).compile(stages(level), module._added)
+    Manager(world, PASSES, observers=[history]).compile(stages(level), added)
     if history.forms is None:
         raise ThorinError("the closures of this program are converted already, so there is nothing to explain")
     written = [(lam.span, lam.name) for lam in world.reading.written if lam.span and not _is_return_point(lam.span)]
     found = []
     for span, name in sorted(written, key=lambda entry: (entry[0].file, entry[0].start)):
-        gone = Explanation(name, span.file, *lines.position(span), "specialized away", 0, (), 0, "", None)
+        gone = Explanation(name, span.file, span.line, span.column, "specialized away", 0, (), 0, "", None)
         # A lambda that a pass adds nearby may have the same span.
         copies = [copy for copy in history.forms.get(span, ()) if name in (None, copy.name)]
         fates = Counter([_fate(gone, copy, lines) for copy in copies])
@@ -91,16 +89,6 @@ class _History(Observer):
 
 
 class _Lines:
-    """`Span.line` counts from the start of the file, which is quadratic over all functions."""
-
-    def __init__(self) -> None:
-        self._starts: dict[Source, list[int]] = {}
-
-    def position(self, span: Span) -> tuple[int, int]:
-        if span.source not in self._starts:
-            self._starts[span.source] = [0, *[match.end() for match in re.finditer("\n", span.source.text)]]
-        return bisect_right(self._starts[span.source], span.start), span.column
-
     def say(self, note: Note) -> str:
         in_source = note.span and not note.span.source.builtin
-        return f"{note.message} at line {self.position(note.span)[0]}" if note.span and in_source else note.message
+        return f"{note.message} at line {note.span.line}" if note.span and in_source else note.message

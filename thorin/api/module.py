@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from thorin.analysis.stale_tokens import stale_tokens
 from thorin.api.plugins import Plugins
@@ -27,6 +27,7 @@ from thorin.syntax.reader import Reader
 if TYPE_CHECKING:
     from graphviz import Digraph
 
+    from thorin.api.explain import Explanation
     from thorin.api.gradient import Gradient
     from thorin.api.jit import Exports
     from thorin.backends.interpreter import Outcome
@@ -38,12 +39,17 @@ class Module:
     """One program. A new one is empty; `parse` and `load` give a full one."""
 
     def __init__(
-        self, *, dialects: Iterable[Dialect] = (), search_path: Iterable[PathLike] = (), limits: Limits | None = None
+        self,
+        *,
+        dialects: Iterable[Dialect] = (),
+        plugins: Iterable[PathLike] = (),
+        search_path: Iterable[PathLike] = (),
+        limits: Limits | None = None,
     ) -> None:
         self.world = World(limits)
         self.world.show = partial(show, self.world)
-        self._plugins = Plugins(dialects)
-        self._reader = Reader(self.world, self._plugins, [Path(folder) for folder in search_path])
+        self._plugins = Plugins(dialects, _paths(plugins))
+        self._reader = Reader(self.world, self._plugins, _paths(search_path))
         self._added: list[Pass] = []
         self._trusted: dict[str, Lam] = {}  # the exports as the compiler left them; any others were made by hand
 
@@ -74,6 +80,15 @@ class Module:
     def files(self) -> list[Path]:
         """The files that were read, imports included."""
         return list(self._reader.imported)
+
+    @property
+    def dialects(self) -> list[Dialect]:
+        """Those that are not built in."""
+        return list(self._plugins.dialects.values())
+
+    def find_pass(self, name: str) -> Pass:
+        """The pass that `run` and `add_pass` take this name for."""
+        return self._plugins.find_pass(name)
 
     @contextmanager
     def edit(self) -> Iterator[World]:
@@ -126,34 +141,71 @@ class Module:
             with step("emit", self.world, observers):
                 return emit(self.world, machine)
 
-    def interpret(self, args: Sequence[str] = (), *, link: Iterable[PathLike] = ()) -> Outcome:
-        """Run `main` in the interpreter, with a command line. Returns its exit status and what it printed."""
+    def build(
+        self,
+        kind: str,
+        level: int = 2,
+        *,
+        link: Iterable[PathLike] = (),
+        target: str | None = None,
+        verify: bool = False,
+        observers: Sequence[Observer] = (),
+    ) -> bytes:
+        """Compile to the contents of a file: `assembly`, an `object`, a shared `library` or an `executable`."""
+        from thorin.backends.llvm.targets import find_target
+        from thorin.backends.native.build import Build, product
+
+        linked = _paths(link)
+        make = product(kind, linked)
+        text = self.to_llvm(level, target=target, verify=verify, observers=observers)
+        with self._working(observers):
+            return make(Build(self.world, text, find_target(target), level, linked, observers=observers))
+
+    def header(
+        self, level: int = 2, *, target: str | None = None, verify: bool = False, observers: Sequence[Observer] = ()
+    ) -> str:
+        """A header for C and C++ that declares the exports."""
+        from thorin.backends.c.header import header
+
+        self.to_llvm(level, target=target, verify=verify, observers=observers)  # promise only what compiles
+        with self._working():
+            return header(self.world)
+
+    def explain(self, level: int = 2) -> list[Explanation]:
+        """Which form each function of the source gets in a compilation, what it captures, and why."""
+        from thorin.api.explain import explain
+
+        with self._scratch():
+            return explain(self.world, level, self._added)
+
+    def interpret(self, args: Sequence[str] = (), *, link: Iterable[PathLike] = (), capture: bool = True) -> Outcome:
+        """Run `main` in the interpreter, with a command line. Unless it is captured, the output appears as it comes."""
         from thorin.backends.interpreter import run_main
 
         with self._scratch():
             self._prepare_interpreter()
-            return run_main(self.world, args, [Path(file) for file in link], capture=True)
+            return run_main(self.world, args, _paths(link), capture)
 
-    def call(self, function: str, *args: Any, link: Iterable[PathLike] = ()) -> Any:
+    def call(self, function: str, *args: Any, link: Iterable[PathLike] = (), output: IO[bytes] | None = None) -> Any:
         """Call an export in the interpreter, with numbers and tuples of them. Integers come back unsigned."""
         from thorin.backends.interpreter import call
 
         with self._scratch():
             self._prepare_interpreter()
-            return call(self.world, function, args, [Path(file) for file in link])
+            return call(self.world, function, args, _paths(link), output)
 
     def jit(self, level: int = 2, *, link: Iterable[PathLike] = ()) -> Exports:
         """Compile for this machine, with C sources, objects and libraries to `link`. The exports become callables."""
         from thorin.api.jit import jit
 
-        return jit(self, level, link)
+        return jit(self.world, self.to_llvm(level), level, _paths(link))
 
     def gradient(self, function: str, level: int = 2, *, link: Iterable[PathLike] = ()) -> Gradient:
         """Compile the gradient of an export. It takes floats and NumPy arrays, and also gives the result."""
         from thorin.api.gradient import Gradient
 
         with self._scratch():
-            return Gradient(self, function, level, link)
+            return Gradient(self.world, function, partial(self.jit, level, link=link))
 
     def _prepare_interpreter(self) -> None:
         """A derivative is the one thing that the interpreter cannot run as it is written."""
@@ -174,7 +226,7 @@ class Module:
     def _find(self, pass_: str | Pass) -> Pass:
         if not isinstance(pass_, str | Pass):
             raise TypeError(f"expected a name or a `Pass`, found {pass_!r}")
-        return self._plugins.find_pass(pass_) if isinstance(pass_, str) else pass_
+        return self.find_pass(pass_) if isinstance(pass_, str) else pass_
 
     def _adopt(self) -> None:
         """Check a program that was built by hand, and copy it, which gives its variables the order of their scopes."""
@@ -213,24 +265,36 @@ def parse(
     *,
     edition: str | None = None,
     dialects: Iterable[Dialect] = (),
+    plugins: Iterable[PathLike] = (),
     search_path: Iterable[PathLike] = (),
     limits: Limits | None = None,
+    observers: Sequence[Observer] = (),
 ) -> Module:
     """Read a program from text. Diagnostics call it `name`."""
-    module = Module(dialects=dialects, search_path=search_path, limits=limits)
-    module._read(files.decode(name, text.encode(errors="surrogatepass"), module.world.limits), None, edition)
+    module = Module(dialects=dialects, plugins=plugins, search_path=search_path, limits=limits)
+    module._read(files.decode(name, text.encode(errors="surrogatepass"), module.world.limits), None, edition, observers)
     return module
 
 
 def load(
-    path: PathLike,
+    path: PathLike | IO[bytes],
     *,
     edition: str | None = None,
     dialects: Iterable[Dialect] = (),
+    plugins: Iterable[PathLike] = (),
     search_path: Iterable[PathLike] = (),
     limits: Limits | None = None,
+    observers: Sequence[Observer] = (),
 ) -> Module:
-    """Read a program from a file."""
-    module = Module(dialects=dialects, search_path=search_path, limits=limits)
-    module._read(files.load(Path(path), module.world.limits), Path(path), edition)
+    """Read a program from a file, or from an open binary stream."""
+    module = Module(dialects=dialects, plugins=plugins, search_path=search_path, limits=limits)
+    if isinstance(path, str | os.PathLike):
+        module._read(files.load(Path(path), module.world.limits), Path(path), edition, observers)
+    else:
+        name = str(getattr(path, "name", "<stream>"))
+        module._read(files.read(name, path, module.world.limits), None, edition, observers)
     return module
+
+
+def _paths(names: Iterable[PathLike]) -> list[Path]:
+    return [Path(name) for name in names]

@@ -26,10 +26,12 @@ GROUP = "thorin.plugins"
 class Plugins(Registry):
     """An entry point has the name of its pass or dialect, so only a plugin that is asked for is ever imported."""
 
-    def __init__(self, dialects: Iterable[Dialect] = ()) -> None:
+    def __init__(self, dialects: Iterable[Dialect] = (), files: Iterable[Path] = ()) -> None:
         super().__init__()
         self.dialects = {dialect.name: dialect for dialect in dialects}
         self.passes: dict[str, Pass] = {}
+        for file in dict.fromkeys(files):
+            self._load_file(file)
 
     def exists(self, name: str) -> bool:
         if name and name not in self.dialects and not super().exists(name):
@@ -67,7 +69,7 @@ class Plugins(Registry):
 
         return {pass_.name: pass_ for pass_ in PASSES} | self.passes
 
-    def load_file(self, path: Path) -> None:
+    def _load_file(self, path: Path) -> None:
         """Run a Python file, and take the passes and dialects at its top level."""
         module = ModuleType(f"thorin_plugin_{path.stem}")
         module.__file__ = str(path)

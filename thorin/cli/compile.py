@@ -11,7 +11,6 @@ from pathlib import Path
 from thorin.api.module import Module
 from thorin.cli import options
 from thorin.cli.output import write
-from thorin.ir.process import roomy
 from thorin.ir.source import ThorinError
 from thorin.passes.manager import Observer
 
@@ -59,23 +58,12 @@ def _kind(output: str) -> str:
 
 
 def _product(kind: str, module: Module, args: Namespace, observers: Sequence[Observer]) -> str | bytes:
-    # A header needs no code, but must not promise functions that do not compile.
-    text = module.to_llvm(args.level, target=args.target, verify=args.verify_each, observers=observers)
+    settings = {"target": args.target, "verify": args.verify_each, "observers": observers}
     if kind == "llvm":
-        return text
+        return module.to_llvm(args.level, **settings)
     if kind == "header":
-        from thorin.backends.c.header import header
-
-        with roomy():
-            return header(module.world)
-
-    from thorin.backends.llvm.targets import find_target
-    from thorin.backends.native.build import Build
-
-    build = Build(module.world, text, find_target(args.target), args.level, args.link, observers=observers)
-    if kind in LINKED:
-        return build.executable() if kind == "executable" else build.shared_library()
-    return build.object() if kind == "object" else build.assembly()
+        return module.header(args.level, **settings)
+    return module.build(kind, args.level, link=args.link, **settings)
 
 
 def _refuse_to_overwrite(inputs: Sequence[Path], outputs: Sequence[str]) -> None:

@@ -22,10 +22,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     import json
 
-    from thorin.api.explain import explain
-
-    module = options.read(args)
-    found = explain(module, args.level)
+    found = options.read(args).explain(args.level)
     if args.json:
         write("-", json.dumps([entry._asdict() for entry in found], indent=2) + "\n")
         return

@@ -16,7 +16,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     observers = options.observers(args)
     module = options.read(args, observers)
-    names = [name.strip() for name in args.passes.split(",") if name.strip()]
+    names = options.pass_names(args.passes)
     if names:
         module.run(*names, verify=args.verify_each, observers=observers)
     write(args.output, str(module))

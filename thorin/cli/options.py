@@ -7,13 +7,12 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from thorin.api.module import Module
+from thorin.api.module import Module, load
 from thorin.cli.dumps import DumpFiles, PrintAfter
 from thorin.cli.report import report
 from thorin.cli.timing import Progress, Timer
 from thorin.ir.source import Limits, ThorinError
 from thorin.passes.manager import Observer
-from thorin.syntax import files
 from thorin.syntax.editions import EDITIONS
 
 
@@ -86,23 +85,21 @@ def observers(args: Namespace) -> list[Observer]:
 
 def read(args: Namespace, observers: list[Observer] | None = None) -> Module:
     """The program that the options of `add_input` name."""
-    limits = Limits(*[getattr(args, f"max_{name}") for name in Limits._fields])
-    module = Module(search_path=args.search_path, limits=limits)
-    for file in dict.fromkeys(args.plugins):
-        module._plugins.load_file(file)
+    if args.file == "-" and not sys.stdin:
+        raise ThorinError("cannot read standard input: it is closed")
+    module = load(
+        sys.stdin.buffer if args.file == "-" else args.file,
+        edition=args.edition,
+        plugins=args.plugins,
+        search_path=args.search_path,
+        limits=Limits(*[getattr(args, f"max_{name}") for name in Limits._fields]),
+        observers=observers or (),
+    )
     for name in getattr(args, "add_pass", ()):
         module.add_pass(name)
     for name in getattr(args, "print_after", ()):
         if name not in ("all", "elaborate"):
-            module._plugins.find_pass(name)  # or a misspelled name would print nothing
-    path = None if args.file == "-" else Path(args.file)
-    if path:
-        source = files.load(path, limits)
-    elif sys.stdin:
-        source = files.read("<stdin>", sys.stdin.buffer, limits)
-    else:
-        raise ThorinError("cannot read standard input: it is closed")
-    module._read(source, path, args.edition, observers or ())
+            module.find_pass(name)  # or a misspelled name would print nothing
     for warning in module.warnings:
         report("warning", warning.message, warning.span)
     return module

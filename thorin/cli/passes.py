@@ -15,9 +15,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    plugins, status = Plugins(), 0
-    for file in args.plugins:
-        plugins.load_file(file)
+    plugins, status = Plugins(files=args.plugins), 0
     for name in plugins.installed:
         try:
             if name not in plugins.passes and name not in plugins.dialects:

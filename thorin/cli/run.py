@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from thorin.api.module import Module
 from thorin.cli import options
 
 
@@ -23,16 +22,12 @@ def run(args: Namespace) -> int:
     observers = options.observers(args)
     module = options.read(args, observers)
     if args.interpret:
-        return _interpret(module, args)
+        return module.interpret(args.args, link=args.link, capture=False).status
 
-    from thorin.backends.llvm.targets import find_target
     from thorin.backends.native import process
-    from thorin.backends.native.build import Build
 
     text = module.to_llvm(args.level, verify=args.verify_each, observers=observers)
-    process.check_main(module.world, linked=bool(args.link))
-    build = Build(module.world, text, find_target(None), args.level, args.link, tuned=True, observers=observers)
-    return process.run(build, [args.file, *args.args])
+    return process.run(module.world, text, args.level, args.link, [args.file, *args.args], observers)
 
 
 def _add_program_arguments(parser: ArgumentParser) -> None:
@@ -46,10 +41,3 @@ def _add_program_arguments(parser: ArgumentParser) -> None:
 
     parser.parse_known_args = parse_up_to_dashes  # type: ignore[method-assign, assignment]
     parser.usage = "%(prog)s FILE [OPTION ...] [-- ARG ...]"
-
-
-def _interpret(module: Module, args: Namespace) -> int:
-    from thorin.backends.interpreter import run_main
-
-    module._prepare_interpreter()
-    return run_main(module.world, args.args, args.link).status

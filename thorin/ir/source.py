@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from bisect import bisect_right
+from functools import cached_property
 from typing import NamedTuple
 
 
@@ -12,6 +15,10 @@ class Source:
         self.name = name
         self.text = text
         self.builtin = builtin
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *[match.end() for match in re.finditer("\n", self.text)]]
 
 
 class Span(NamedTuple):
@@ -27,11 +34,11 @@ class Span(NamedTuple):
 
     @property
     def line(self) -> int:
-        return self.source.text.count("\n", 0, self.start) + 1
+        return bisect_right(self.source.line_starts, self.start)
 
     @property
     def column(self) -> int:
-        return self.start - self.source.text.rfind("\n", 0, self.start)
+        return self.start - self.source.line_starts[self.line - 1] + 1
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}:{self.column}"

@@ -7,7 +7,8 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 from thorin.api.jit.buffers import address_of
 from thorin.api.jit.values import Converter, room
@@ -21,9 +22,6 @@ from thorin.backends.native.thunks import JUMP_BUFFER, Thunks
 from thorin.ir.process import roomy
 from thorin.ir.world import World
 
-if TYPE_CHECKING:
-    from thorin.api.module import Module, PathLike
-
 _POINTER = ctypes.c_void_p
 _CALLER = ctypes.CFUNCTYPE(None, _POINTER, _POINTER, _POINTER, _POINTER)
 _HANDLER = ctypes.CFUNCTYPE(_POINTER, _POINTER, _POINTER)
@@ -32,11 +30,11 @@ _libc = ctypes.CDLL(None)
 _building = threading.RLock()  # thunks are built on first use, in a world that is not thread-safe
 
 
-def jit(module: Module, level: int, link: Iterable[PathLike]) -> Exports:
-    text = module.to_llvm(level)
+def jit(world: World, text: str, level: int, link: Iterable[Path]) -> Exports:
+    """`text` is the LLVM IR of `world`."""
     with roomy():
-        types = signatures(module.world)
-    runtime = _Runtime(module.world, text, level, link, list(types))
+        types = signatures(world)
+    runtime = _Runtime(world, text, level, link, list(types))
     addresses = runtime.library.addresses
     return Exports({name: NativeFunction(runtime, type, addresses[name], name) for name, type in types.items()})
 
@@ -75,7 +73,7 @@ class NativeFunction:
 class _Runtime:
     """The code of one module, and the thunks that lead into it and out of it."""
 
-    def __init__(self, world: World, text: str, level: int, link: Iterable[PathLike], exports: list[str]) -> None:
+    def __init__(self, world: World, text: str, level: int, link: Iterable[Path], exports: list[str]) -> None:
         self._world, self._text, self._target = world, text, find_target(None)
         build = Build(world, text, self._target, level, link, tuned=True)
         self.prints = build.uses_compiler or not {"printf", "puts", "putchar"}.isdisjoint(build.imports)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -45,9 +45,9 @@ class Build:
         needed = any(file.suffix != ".o" and not toolchain.is_shared(file) for file in self._files)
         return needed or bool(self._files and toolchain.compiler())
 
-    def assembly(self) -> str:
+    def assembly(self) -> bytes:
         with step("llvm-codegen", self._world, self._observers):
-            return self._code.assembly()
+            return self._code.assembly().encode()
 
     def object(self) -> bytes:
         with step("llvm-codegen", self._world, self._observers):
@@ -92,6 +92,20 @@ class Build:
     def _declarations(self) -> dict[str, Lam]:
         graph = nodes(self._world.exports.values())
         return {node.name: node for node in graph if isinstance(node, Lam) and node.foreign and node.name}
+
+
+_UNLINKED = {"assembly": Build.assembly, "object": Build.object}
+_LINKED = {"library": Build.shared_library, "executable": Build.executable}
+
+
+def product(kind: str, link: Sequence[Path]) -> Callable[[Build], bytes]:
+    """The method that makes one kind of file."""
+    methods = _UNLINKED | _LINKED
+    if kind not in methods:
+        raise ThorinError(f"cannot build `{kind}`; the kinds are {', '.join(methods)}")
+    if link and kind not in _LINKED:
+        raise ThorinError("only an executable or a shared library can be linked with other files")
+    return methods[kind]
 
 
 def _existing(file: str | os.PathLike[str]) -> Path:

@@ -11,12 +11,25 @@ from collections.abc import Sequence
 
 from thorin.backends.c.exports import signature
 from thorin.backends.c.types import Int, Pointer, bare, flatten, is_empty
+from thorin.backends.llvm.targets import find_target
 from thorin.backends.native.build import Build
 from thorin.ir.source import ThorinError
 from thorin.ir.world import World
+from thorin.passes.manager import Observer
 
 
-def check_main(world: World, linked: bool) -> None:
+def run(
+    world: World, text: str, level: int, link: Sequence[str], argv: Sequence[str], observers: Sequence[Observer]
+) -> int:
+    """Run `text`, the LLVM IR of `world`. Returns the exit status, unless the program ends or replaces the process."""
+    _check_main(world, linked=bool(link))
+    build = Build(world, text, find_target(None), level, link, tuned=True, observers=observers)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    return _execute(build, argv) if build.uses_compiler else _call(build, argv)
+
+
+def _check_main(world: World, linked: bool) -> None:
     """C must be able to call `main` as `int main(int argc, char **argv, char **envp)`. A linked file may bring it."""
     if "main" not in world.exports:
         if linked:
@@ -28,13 +41,6 @@ def check_main(world: World, linked: bool) -> None:
     if not takes or not (is_empty(main.result) or isinstance(bare(main.result), Int)):
         message = "to be run, `main` can take only `argc`, `argv` and `envp`, and return only an integer"
         raise ThorinError(message, world.exports["main"].span)
-
-
-def run(build: Build, argv: Sequence[str]) -> int:
-    """Returns the exit status, if it returns: the program may end the process, or replace it."""
-    sys.stdout.flush()
-    sys.stderr.flush()
-    return _execute(build, argv) if build.uses_compiler else _call(build, argv)
 
 
 def _execute(build: Build, argv: Sequence[str]) -> int:
