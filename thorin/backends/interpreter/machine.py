@@ -7,7 +7,8 @@ binder, and a closure sees the value that a load gave, not the load.
 from __future__ import annotations
 
 import gc
-from typing import IO, TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import IO, Any, Protocol
 
 from thorin.backends.interpreter import pure
 from thorin.backends.interpreter.memory import Memory, Pointer
@@ -32,20 +33,23 @@ from thorin.ir.nodes import Axiom, Def, Lam, is_cn, is_op
 from thorin.ir.source import ThorinError
 from thorin.ir.world import World
 
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from thorin.backends.interpreter.foreign import Foreign
-
 Call = tuple[Any, Any, Any]  # a function, its argument, and for direct style what waits for the result
 
 COLLECT_EVERY = 20_000  # jumps; a frame and its closures form a cycle
 
 
+class CFunctions(Protocol):
+    """The way out to C, for a program that declares C functions."""
+
+    def address(self, lam: Lam) -> int: ...
+
+    def call(self, address: int, type: Def, arg: Any) -> Transfer: ...
+
+
 class Interpreter:
     """One run of a program. It is the `Machine` that effects see."""
 
-    foreign: Foreign
+    foreign: CFunctions
 
     def __init__(self, world: World, plans: Plans, memory: Memory, output: IO[bytes], check_leaks: bool) -> None:
         self.world = world

@@ -2,25 +2,36 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from thorin.analysis.call_graph import callee_operand
+from thorin.analysis.call_graph import CallGraph, callee_operand
 from thorin.analysis.calls import choices_of, result_of
+from thorin.analysis.flow import Flow
 from thorin.analysis.schedule import open_operands, schedule, uses_of
-from thorin.backends.llvm.builder import Instructions, is_oversize
+from thorin.backends.llvm.abi import CSignature
+from thorin.backends.llvm.builder import Instructions, Program, is_oversize
 from thorin.backends.llvm.conventions import Signature
 from thorin.backends.llvm.text import stem
 from thorin.dialects.base import is_effect, meaning_of
 from thorin.ir.nodes import App, Axiom, Coerce, Def, Extract, Insert, Lam, Pi, is_op
 
-if TYPE_CHECKING:
-    from thorin.backends.llvm.emit import Emitter
+
+class Callees(Program, Protocol):
+    """What a call needs to know about the program."""
+
+    flow: Flow
+    calls: CallGraph
+    signatures: dict[Def, Signature]
+
+    def c_signature(self, function: Def) -> CSignature: ...
+
+    def keeps_frame(self, block: Lam) -> bool: ...
 
 
 class Calls(Instructions):
     """Calls of the program's own functions."""
 
-    def __init__(self, program: Emitter) -> None:
+    def __init__(self, program: Callees) -> None:
         super().__init__(program)
         self.emitter = program
         self._buffers: dict[int, str] = {}
@@ -61,7 +72,7 @@ class Calls(Instructions):
 
 
 class Function(Calls):
-    def __init__(self, program: Emitter, function: Lam) -> None:
+    def __init__(self, program: Callees, function: Lam) -> None:
         super().__init__(program)
         self.flow, self.calls = program.flow, program.calls
         self.function = function
