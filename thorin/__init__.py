@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from thorin.api.module import Module, load, parse
-from thorin.dialects.base import Builder, Dialect, Effect, Layout, Machine, Op, TypeOp, Undefined
+from thorin.dialects.base import Builder, Dialect, Effect, Layout, Machine, Number, Op, TypeOp, Undefined
 from thorin.ir.nodes import (
     App,
     Arr,
@@ -60,5 +60,5 @@ __all__ = [  # noqa: RUF022 (by topic)
     "World", "nodes", "Def", "App", "Arr", "Axiom", "Bot", "Coerce", "Extract", "Idx", "Insert", "Lam", "Lit", "Pack",
     "Pi", "Sigma", "Sort", "Top", "Tuple", "Var",
     "Pass", "Rewriter", "Form", "LOWERED", "MEM_FIRST", "CLOSED",
-    "Dialect", "Op", "Effect", "TypeOp", "Layout", "Undefined", "Builder", "Machine",
+    "Dialect", "Op", "Effect", "TypeOp", "Layout", "Undefined", "Builder", "Machine", "Number",
 ]  # fmt: skip

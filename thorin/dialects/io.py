@@ -19,6 +19,8 @@ def _printf(b: Builder, format: bytes, *args: str) -> None:
 
 @dialect.op("print.int", "print.uint")
 class PrintInteger(Effect):
+    partials = ()
+
     def execute(self, machine: Machine, size: int, arg: tuple[None, int]) -> None:
         machine.write(b"%d" % (signed(size, arg[1]) if self.sub == "int" else arg[1]))
 
@@ -33,6 +35,8 @@ class PrintInteger(Effect):
 
 @dialect.op("print.float")
 class PrintFloat(Effect):
+    partials = ()
+
     def execute(self, machine: Machine, pe: tuple[int, int], arg: tuple[None, float]) -> None:
         x = arg[1]
         machine.write(b"-nan" if math.isnan(x) and math.copysign(1, x) < 0 else b"%.15g" % x)
@@ -44,6 +48,8 @@ class PrintFloat(Effect):
 
 @dialect.op("print.str")
 class PrintString(Effect):
+    partials = ()
+
     def execute(self, machine: Machine, length: int, arg: tuple[None, Any]) -> None:
         machine.write(bytes([arg[1]] if length == 1 else list(arg[1])).partition(b"\0")[0])
 

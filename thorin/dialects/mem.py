@@ -159,6 +159,8 @@ done:
 
 @dialect.op("alloc")
 class Alloc(Effect):
+    partials = ()
+
     def execute(self, machine: Machine, where: Where, mem: None) -> Any:
         return machine.allocate(_layout(where[0]).size)
 
@@ -169,6 +171,8 @@ class Alloc(Effect):
 
 @dialect.op("malloc")
 class Malloc(Effect):
+    partials = ()
+
     def execute(self, machine: Machine, where: Where, arg: tuple[None, int]) -> Any:
         return machine.allocate(arg[1])
 
@@ -179,6 +183,8 @@ class Malloc(Effect):
 
 @dialect.op("free")
 class Free(Effect):
+    partials = ()
+
     def keeps(self, operands: list[Def]) -> list[Def]:
         return []
 
@@ -192,6 +198,8 @@ class Free(Effect):
 
 @dialect.op("slot", "mslot")
 class Slot(Effect):
+    partials = ()
+
     def execute(self, machine: Machine, where: Where, arg: tuple[Any, ...]) -> Any:
         sized = len(arg) == 3 and not layout(where[0])
         return machine.allocate(arg[1] if sized else _layout(where[0]).size, on_stack=True)
@@ -275,6 +283,8 @@ class Lea(Op):
 
 @dialect.op("remem")
 class Remem(Effect):
+    partials = ()
+
     def execute(self, machine: Machine, mem: None) -> None:
         return None
 

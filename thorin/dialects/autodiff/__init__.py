@@ -65,6 +65,7 @@ class Custom(Op):
 @dialect.op("stop")
 class Stop(Op):
     copies = True
+    partials = ()
 
     def evaluate(self, type: Def, x: Any) -> Any:
         return x

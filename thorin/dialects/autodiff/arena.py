@@ -47,6 +47,7 @@ def _retained(closure: Any) -> list[Closure]:
 
 class _Counted(Effect):
     counts = True
+    partials = ()
 
 
 class Arena(_Counted):

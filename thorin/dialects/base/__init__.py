@@ -1,11 +1,24 @@
 """What dialects are made of."""
 
 from thorin.dialects.base.dialect import Dialect, built_in
-from thorin.dialects.base.op import Effect, Layout, Op, TypeOp, Undefined, from_python, is_effect, meaning_of, to_python
+from thorin.dialects.base.number import Number
+from thorin.dialects.base.op import (
+    Effect,
+    Layout,
+    Op,
+    Partials,
+    TypeOp,
+    Undefined,
+    from_python,
+    is_effect,
+    meaning_of,
+    to_python,
+)
 from thorin.dialects.base.protocols import Builder, Machine, Transfer
 
 __all__ = [  # noqa: RUF022 (by file)
     "Dialect", "built_in",
-    "Effect", "Layout", "Op", "TypeOp", "Undefined", "from_python", "is_effect", "meaning_of", "to_python",
+    "Number",
+    "Effect", "Layout", "Op", "Partials", "TypeOp", "Undefined", "from_python", "is_effect", "meaning_of", "to_python",
     "Builder", "Machine", "Transfer",
 ]  # fmt: skip

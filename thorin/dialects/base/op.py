@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from thorin.dialects.base.protocols import Builder, Machine, Transfer
 from thorin.ir.nodes import App, Def, Lit, Pack, Top, Tuple, idx_size, is_type
 from thorin.ir.world import World
+
+# A derivative has an entry for each operand. From the tangent `s` of the result, the operands and the result `r`, all
+# as `Number`s, it gives that operand's share of `s`. The entry is None if the operand has none.
+Partials = Sequence[Callable[..., Any] | None]
 
 
 class Undefined(Exception):
@@ -17,6 +22,7 @@ class Op:
     """The meaning of a pure operation. Each method gets the curried arguments, implicit ones included."""
 
     commutative: bool = False
+    partials: Partials | None = None  # empty if it passes no gradient on; None if a gradient through it is an error
     cheap: ClassVar[bool] = False  # better computed again than kept in a closure
     copies: ClassVar[bool] = False  # it only moves its operands, so the interpreter lets undefined ones through
 
@@ -43,6 +49,10 @@ class Op:
         """Append LLVM instructions, and return the result without its token."""
         assert call.axiom
         raise b.world.error(f"`{call.axiom.name}` cannot be compiled to code")
+
+    def is_polynomial(self, call: App) -> bool:
+        """Whether `call` is a polynomial in floats: cheap to compute again, and with finite slopes."""
+        return False
 
     def fold(self, world: World, call: App) -> Def | None:
         arg = call.ops[1]

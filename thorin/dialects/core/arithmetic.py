@@ -7,6 +7,7 @@ from typing import Any
 
 from thorin.dialects.base import Builder, Effect, Machine, Op, Undefined
 from thorin.dialects.base.integers import WORD, Pair, Ring, bits, fits_signed, modulus, pattern, signed
+from thorin.dialects.base.number import ABS, EXTREMUM, RING
 from thorin.ir.nodes import App, Def, Lit, idx_size, is_lit
 from thorin.ir.world import World
 
@@ -45,9 +46,15 @@ class _Arithmetic(Op):
     def __init__(self, sub: str) -> None:
         super().__init__(sub)
         self.commutative = sub in ("add", "mul")
+        self.partials = RING.get(sub)
 
 
 class Nat(_Arithmetic):
+    def __init__(self, sub: str) -> None:
+        super().__init__(sub)
+        if sub == "sub":  # it stops at zero
+            self.partials = None
+
     def evaluate(self, operands: Pair) -> int:
         result: int = max(_ARITHMETIC[self.sub](*operands), 0)
         if result >= WORD:
@@ -126,6 +133,8 @@ class Divide(_Ordered):
 
 
 class Abs(_Ordered):
+    partials = ABS
+
     def evaluate(self, size: int, x: int) -> int:
         if not fits_signed(size, abs(signed(size, x))):
             raise Undefined("the absolute value of the minimum")
@@ -139,6 +148,7 @@ class Abs(_Ordered):
 
 class Extrema(Op):
     commutative = True
+    partials = EXTREMUM
 
     def evaluate(self, size: int, operands: Pair) -> int:
         choose = min if self.sub[1] == "m" else max

@@ -6,6 +6,7 @@ from typing import Any, SupportsInt
 
 from thorin.dialects.base import Builder, Op, TypeOp, Undefined, layout, meaning_of, to_python
 from thorin.dialects.base.integers import WORD, Ring, bits, modulus, pattern, resize, signed
+from thorin.dialects.base.number import conversion
 from thorin.dialects.core.arithmetic import NSW, NUW, mode_of
 from thorin.dialects.math import is_float
 from thorin.ir.nodes import App, Def, Idx, Lit, idx_size, is_op
@@ -27,6 +28,10 @@ class Index(Op):
 
 class Convert(Op):
     cheap = True
+
+    def __init__(self, sub: str) -> None:
+        super().__init__(sub)
+        self.partials = conversion(f"%core.conv.{sub}")
 
     def evaluate(self, source: int, target: int, x: int) -> int:
         return (signed(source, x) if self.sub == "s" else x) % modulus(target)

@@ -14,6 +14,7 @@ _RELATIONS = {"X": ("ult", "sgt"), "Y": ("ugt", "slt"), "G": ("ugt", "sgt"), "L"
 
 class CompareNats(Op):
     cheap = True
+    partials = ()
     predicates = {"E": "eq", "L": "ult", "LE": "ule", "G": "ugt", "GE": "uge", "GL": "ne"}  # noqa: RUF012
 
     def __init__(self, sub: str) -> None:

@@ -7,13 +7,14 @@ import operator
 import struct
 from collections.abc import Callable
 from fractions import Fraction
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
-from thorin.dialects.base import Builder, Layout, Op, TypeOp, Undefined, built_in, to_python
+from thorin.dialects.base import Builder, Layout, Op, Partials, TypeOp, Undefined, built_in, to_python
 from thorin.dialects.base.integers import Ring, fits_signed, modulus, pattern, signed
+from thorin.dialects.base.number import EXTREMUM, conversion
 from thorin.dialects.math.formats import NATIVE, Format
-from thorin.ir.nodes import App, Def, Lit, is_op
+from thorin.ir.nodes import App, Def, Lit, Tuple, is_op
 from thorin.ir.world import World
 
 dialect = built_in("math", __file__)
@@ -113,15 +114,33 @@ def _divide(x: float, y: float) -> float:
     return x / y if y else math.copysign(math.inf, y) * x
 
 
-@dialect.op("arith")
-class Arithmetic(Op):
-    def __init__(self, sub: str) -> None:
+class _Function(Op):
+    def __init__(self, sub: str, function: str) -> None:
         super().__init__(sub)
+        self.function = function
+
+    @cached_property
+    def partials(self) -> Partials | None:  # type: ignore[override]
+        from thorin.dialects.math.partials import PARTIALS  # few programs need these
+
+        return PARTIALS[self.function]
+
+
+@dialect.op("arith")
+class Arithmetic(_Function):
+    def __init__(self, sub: str) -> None:
+        super().__init__(sub, function=sub)
         self.commutative = sub in ("add", "mul")
         self.compute = _divide if sub == "div" else getattr(operator, sub, None)
 
     def evaluate(self, pe: Pe, mode: int, operands: Pair) -> float:
         return _format(pe).round((self.compute or _libm("fmod", 2, False))(*operands))
+
+    def is_polynomial(self, call: App) -> bool:
+        if self.sub == "div" and isinstance(call.arg, Tuple):
+            _dividend, divisor = call.arg.ops
+            return not divisor.marks
+        return self.sub in ("add", "sub", "mul")
 
     def emit(self, b: Builder, call: App) -> str:
         x, y = b.values(call.arg)
@@ -130,6 +149,8 @@ class Arithmetic(Op):
 
 @dialect.op("extrema")
 class Extrema(Op):
+    partials = EXTREMUM
+
     def evaluate(self, pe: Pe, mode: int, operands: Pair) -> float:
         numbers = [value for value in operands if value == value]
         if len(numbers) < (2 if self.sub[0] == "I" else 1):
@@ -144,6 +165,7 @@ class Extrema(Op):
 @dialect.op("cmp")
 class Compare(Op):
     cheap = True
+    partials = ()
 
     def evaluate(self, pe: Pe, mode: int, operands: Pair) -> int:
         x, y = operands
@@ -177,12 +199,8 @@ def _call_library(b: Builder, call: App, name: str, operands: list[str]) -> str:
     return result if type == wide else b.instr(f"fptrunc float {result} to half")
 
 
-class Library(Op):
+class Library(_Function):
     """A function of libm."""
-
-    def __init__(self, sub: str, function: str) -> None:
-        super().__init__(sub)
-        self.function = function
 
     def evaluate(self, pe: Pe, mode: int, x: float | Pair) -> float:
         name, operands = self.function, list(x) if isinstance(x, tuple) else [x]
@@ -210,6 +228,8 @@ for _name, _function in _LIBRARY.items():
 
 @dialect.op("conv.s2f", "conv.u2f")
 class FromInteger(Op):
+    partials = ()
+
     def evaluate(self, size: int, pe: Pe, x: int) -> float:
         value, format = signed(size, x) if self.sub == "s2f" else x, _format(pe)
         if abs(value) < 1 << 53:
@@ -224,6 +244,8 @@ class FromInteger(Op):
 
 @dialect.op("conv.f2s", "conv.f2u")
 class ToInteger(Op):
+    partials = ()
+
     def evaluate(self, pe: Pe, size: int, x: float) -> int:
         if not math.isfinite(x) or not (
             fits_signed(size, int(x)) if self.sub == "f2s" else 0 <= int(x) < modulus(size)
@@ -238,6 +260,8 @@ class ToInteger(Op):
 
 @dialect.op("conv.f2f")
 class ToFloat(Op):
+    partials = conversion("%math.conv.f2f")
+
     def evaluate(self, source: Pe, target: Pe, x: float) -> float:
         return _format(target).round(x)
 

@@ -7,21 +7,20 @@ Values flow along one graph. Beside nodes it has a place for each parameter of a
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple
 
-from thorin.analysis.calls import operands_of, params_of, result_of
+from thorin.analysis.calls import operands_of, params_of, result_of, result_type
+from thorin.dialects.base import Number, Partials, is_effect, meaning_of
 from thorin.dialects.math import is_float
 from thorin.dialects.mem import is_pointer, pointee
 from thorin.ir.nodes import App, Coerce, Def, Extract, Insert, Lam, Pack, Tuple, idx_size, is_op
 from thorin.ir.source import Note, Span, ThorinError
 from thorin.ir.types import leaves
 from thorin.ir.walk import reachable
-from thorin.passes.autodiff.partials import Partials, Rule
 from thorin.passes.autodiff.region import External, Region
 from thorin.passes.autodiff.values import bases, holds_pointer, is_number, is_root, numbers
 
-_HARMLESS = ("%mem.", "%io.", "%autodiff.")  # effects that pass no number on, other than by `load` and `store`
 _STOP = Note("to treat a value as a constant, apply `%autodiff.stop` to it")
 
 
@@ -42,7 +41,6 @@ class Activity:
     def __init__(self, region: Region) -> None:
         self.region = region
         self.world = world = region.world
-        self.partials = Partials(world)
         self._sources: dict[Hashable, list[Hashable]] = defaultdict(list)
         self._accesses: list[App] = []
         for block in region.bodies:
@@ -71,22 +69,35 @@ class Activity:
         """The numbers in a `type` that have tangents when they are in memory."""
         return [number for number in numbers(type) if self._is_active(Memory(number))]
 
-    def rule(self, call: App) -> Rule | None:
+    def arguments(self, call: App) -> list[Def]:
+        """The operands of an operation, as its `partials` count them."""
+        return operands_of(self.world, call) if is_effect(call) else self.world.parts(call.arg)
+
+    def shares(self, call: App) -> list[tuple[Def, Callable[..., Number]]]:
+        """The operands that get a share of the tangent of `call`, each with the function for that share."""
         assert call.axiom
-        return self.partials.of(call.axiom.name)
+        partials = _partials(call)
+        if not partials:
+            return []
+        operands = self.arguments(call)
+        if len(partials) != len(operands):
+            message = f"`{call.axiom.name}` needs one entry in `partials` for each operand"
+            raise ThorinError(f"{message}: {len(operands)}, not {len(partials)}", call.span)
+        return [(operand, share) for operand, share in zip(operands, partials, strict=True) if share]
 
     def operands(self, node: Def) -> list[Def]:
         """What a pure node gets its numbers and pointers from. An index gives neither."""
         if is_root(node) or not node.marks:
             return []
         if isinstance(node, App) and node.axiom:
-            rule = self.rule(node)
-            if rule is not None:
-                return self.world.parts(node.arg)[: len(rule)]
+            if _partials(node) is not None:
+                return [operand for operand, _ in self.shares(node)]
             return [self.world.part(node.arg, 0) if is_op(node, "%mem.lea") else node.arg]
         if isinstance(node, Extract | Insert):
             return list(node.ops[::2])
-        return list(node.ops) if isinstance(node, Tuple) else [node.ops[1]] if isinstance(node, Pack | Coerce) else []
+        if isinstance(node, Pack | Coerce):
+            return list(node.ops[1:])
+        return list(node.ops) if isinstance(node, Tuple) else []
 
     # The graph
 
@@ -111,7 +122,7 @@ class Activity:
     def _effect(self, effect: App) -> None:
         assert effect.axiom
         world, name, operands = self.world, effect.axiom.name, operands_of(self.world, effect)
-        results = [result_of(world, effect)] if world.count(effect.type) == 2 else []
+        results = [result_of(world, effect)] if result_type(world, effect) else []
         if name in ("%mem.load", "%mem.store"):
             self._accesses.append(effect)
             memory = [Memory(leaf) for leaf in leaves(pointee(world, operands[0].type))]
@@ -120,10 +131,16 @@ class Activity:
                     self._sources[place].append(operands[1])
             elif not self.region.shadows.is_lacking(operands[0]):
                 self._sources[results[0]] += memory + operands[: holds_pointer(results[0].type)]
-        elif self.rule(effect):
-            self._sources[results[0]] += operands
-        elif not name.startswith(_HARMLESS):
+        elif _partials(effect) is None:
             self._obstruct(f"`{name}`", effect.span, effect, operands, results)
+        elif _partials(effect):
+            for result in results:
+                self._sources[result] += [operand for operand, _ in self.shares(effect)]
+            if pointers := [operand for operand in operands if holds_pointer(operand.type)]:
+                # Partials say nothing of memory, so no gradient may be read from it or written to it.
+                obstacle = f"the memory that `{name}` is given"
+                self._obstruct(obstacle, effect.span, effect, operands, [])
+                self._obstruct(obstacle, effect.span, effect.arg, pointers, results)
 
     def _external(self, gate: Def, call: External) -> None:
         if call.has_rule:
@@ -171,7 +188,7 @@ class Activity:
                 raise ThorinError(f"cannot differentiate {place.name}: it has no rule", place.span, *hints, _STOP)
             if isinstance(place, Coerce) and place in self:
                 raise ThorinError("cannot differentiate a number whose size is not a constant", place.span, _STOP)
-            if isinstance(place, App) and place.axiom and place in self and self.rule(place) is None:
+            if isinstance(place, App) and place.axiom and place in self and _partials(place) is None:
                 raise ThorinError(f"cannot differentiate `{place.axiom.name}`: it has no rule", place.span, _STOP)
         unshadowed: list[Hashable] = [
             place for place in self._users if isinstance(place, Def) and self._is_unshadowed(place)
@@ -202,6 +219,11 @@ class Activity:
                 if held and not accessed <= held and any(map(is_float, accessed | held)):
                     message = "cannot differentiate through memory that is used at two different types"
                     raise ThorinError(message, access.span, _STOP)
+
+
+def _partials(call: App) -> Partials | None:
+    meaning = meaning_of(call)
+    return meaning.partials if meaning else None
 
 
 def _of_kind(places: list[Def | Memory], floats: bool) -> list[Hashable]:

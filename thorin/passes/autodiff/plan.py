@@ -9,8 +9,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import TypeGuard
 
 from thorin.analysis.calls import operands_of, params_of
+from thorin.dialects.base import meaning_of
 from thorin.ir.free import EMPTY, VarList
 from thorin.ir.nodes import App, Def, Extract, Lam, Lit, Pack, Pi, Tuple, is_op
 from thorin.ir.walk import components, post_order, reachable
@@ -25,12 +27,9 @@ def is_transparent(node: Def) -> bool:
     )
 
 
-def is_polynomial_step(node: Def) -> bool:
-    """Whether `node` is a sum, a difference or a product of floats, or a quotient by a constant."""
-    name = node.axiom.name if isinstance(node, App) and node.axiom else ""
-    if name == "%math.arith.div":
-        return not node.ops[1].ops[1].marks if isinstance(node.ops[1], Tuple) else False
-    return name in ("%math.arith.add", "%math.arith.sub", "%math.arith.mul")
+def is_polynomial_step(node: Def) -> TypeGuard[App]:
+    meaning = meaning_of(node)
+    return isinstance(node, App) and meaning is not None and meaning.is_polynomial(node)
 
 
 class Plan:
@@ -107,7 +106,7 @@ class Plan:
         steps = [step for steps in self.steps.values() for step in steps]
 
         def inner(node: Def) -> list[Def]:
-            return self.world.parts(node.ops[1]) if is_polynomial_step(node) else []
+            return self.world.parts(node.arg) if is_polynomial_step(node) else []
 
         for node in post_order(steps, inner):
             if not node.marks or is_root(node) or (is_polynomial_step(node) and polynomials.issuperset(inner(node))):
@@ -120,8 +119,9 @@ class Plan:
         body = self.region.bodies[block]
         yield from body.args
         for effect in body.effects:
-            if is_op(effect, "%mem.store") or self.activity.rule(effect):
+            if is_op(effect, "%mem.store"):
                 yield from operands_of(self.world, effect)
+            yield from [operand for operand, _ in self.activity.shares(effect)]
 
     def holders(self, nodes: list[Def]) -> list[Def]:
         """The active roots and steps that `nodes` are arranged from."""

@@ -11,17 +11,17 @@ from collections.abc import Callable
 
 from thorin.analysis.calls import operands_of, params_of, result_of
 from thorin.dialects.base import is_effect
+from thorin.dialects.base.number import Number, select
 from thorin.dialects.math import is_float
 from thorin.dialects.mem import pointee, pointer_to
 from thorin.ir.free import EMPTY
 from thorin.ir.nodes import App, Def, Extract, Insert, Lam, Lit, Pack, Pi, Tuple, Var, is_op
 from thorin.ir.rewrite import Rewriter
 from thorin.passes.autodiff import values
-from thorin.passes.autodiff.partials import Certain, Number
 from thorin.passes.autodiff.plan import Plan, is_polynomial_step, is_transparent
 from thorin.passes.autodiff.region import External
 from thorin.passes.autodiff.tape import Record, Tape, bytes_type, field
-from thorin.passes.autodiff.values import Path, is_root, load, plus, select, store, tangent_type, zero
+from thorin.passes.autodiff.values import Path, is_root, load, plus, store, tangent_type, zero
 from thorin.passes.cps import Thread, continuation
 
 Finish = Callable[[Thread, list[Def]], None]  # gets the tangents of the arguments
@@ -89,6 +89,13 @@ class Reverse:
         if (type, stays_zero) not in self._spares:
             self._spares[type, stays_zero] = values.variable(self.prologue, zero(self.world, type))
         return self._spares[type, stays_zero]
+
+
+class _Certain(Number):
+    """A tangent that is zero only by chance, so that its products need no guard."""
+
+    def times(self, factor: Number | float) -> Number:
+        return self * factor
 
 
 class _Primals(Rewriter):
@@ -270,17 +277,21 @@ class _Block:
             self._add(aggregate, (), world.insert(tangent, primal(index), zero(world, value.type)))
         else:
             assert isinstance(node, App)
-            self._chain(node, self.activity.operands(node), node, tangent)
+            self._chain(node, node, tangent)
 
-    def _chain(self, call: App, operands: list[Def], value: Def, tangent: Def) -> None:
+    def _chain(self, call: App, value: Def, tangent: Def) -> None:
         """Apply the chain rule. It is written on forward values, of which only those that it uses get saved."""
-        world, rule = self.world, self.activity.rule(call)
-        assert rule
-        s = (Certain if call in self.plan.certain else Number)(world, self.primals.stand_in(tangent))
-        numbers = [s, *[Number(world, node) for node in (*operands, value)]]
-        for operand, share in zip(operands, rule, strict=True):
-            if operand in self.activity:
-                self._add(operand, (), self.primals.rewrite(share(*numbers).node))
+        assert call.axiom
+        world = self.world
+        s = (_Certain if call in self.plan.certain else Number)(world, self.primals.stand_in(tangent))
+        numbers = [s, *[Number(world, node) for node in (*self.activity.arguments(call), value)]]
+        for operand, share_of in self.activity.shares(call):
+            if operand not in self.activity:
+                continue
+            share, type = share_of(*numbers), tangent_type(world, operand.type)
+            if not isinstance(share, Number) or share.node.type is not type:
+                raise world.error(f"a partial of `{call.axiom.name}` must give a `Number` of type `{world.show(type)}`")
+            self._add(operand, (), self.primals.rewrite(share.node))
 
     def _effect(self, effect: App) -> None:
         world, operands = self.world, operands_of(self.world, effect)
@@ -290,7 +301,7 @@ class _Block:
         elif world.count(effect.type) == 2 and (value := result_of(world, effect)) in self.activity:
             tangent = self._total(value)
             if not is_op(effect, "%mem.load"):
-                self._chain(effect, operands, value, tangent)
+                self._chain(effect, value, tangent)
             elif tangent is not zero(world, value.type):
                 for path, shadow in self._shadows(operands[0], stays_zero=False):
                     self._add_at(shadow, values.element(world, tangent, path))

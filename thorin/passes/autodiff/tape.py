@@ -9,11 +9,11 @@ from collections.abc import Callable
 
 from attrs import frozen
 
+from thorin.dialects.base import Number
 from thorin.dialects.base.layout import layout
 from thorin.dialects.mem import pointer_to
 from thorin.ir.nodes import Def, Pi
 from thorin.ir.world import World
-from thorin.passes.autodiff.partials import Number
 from thorin.passes.autodiff.values import address, load, result, store
 from thorin.passes.cps import Thread, continuation
 

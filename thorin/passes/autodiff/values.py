@@ -107,10 +107,6 @@ def updated(world: World, value: Def, path: Path, new: Def) -> Def:
     return world.insert(value, path[0], updated(world, world.extract(value, path[0]), path[1:], new))
 
 
-def select(world: World, condition: Def, yes: Def, no: Def) -> Def:
-    return world.extract(world.tuple([no, yes]), condition)
-
-
 def address(world: World, pointer: Def, path: Path) -> Def:
     for index in path:
         type = pointee(world, pointer.type)
