@@ -79,7 +79,7 @@ class Census:
         """The lambdas that each one calls, passes on or stores."""
         found = {}
         for lam, body in self.bodies.items():
-            data = [body.callee, *body.args, *[op for effect in body.effects for op in effect.ops[1].ops[1:]]]
+            data = [body.callee, *body.args, *[op for effect in body.effects for op in effect.arg.ops[1:]]]
             data = [node for node in data if node.type.__class__ is not Idx]
             found[lam] = [node for node in reachable(data, _elements) if node in self.bodies and isinstance(node, Lam)]
         return found

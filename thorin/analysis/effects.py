@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterable
 from operator import attrgetter
 from typing import NamedTuple
 
+from thorin.analysis.calls import branch_of, choices_of
 from thorin.ir.free import EMPTY
-from thorin.ir.nodes import App, Def, Extract, Lam, Tuple
+from thorin.ir.nodes import App, Def, Lam, Tuple
 from thorin.ir.walk import components, nodes, reachable
 from thorin.ir.world import World
 
@@ -29,12 +30,6 @@ class Placement(NamedTuple):
         """Those that have a place."""
         lists = [*self.on_entry.values(), *[effects for arms in self.on_edge.values() for effects in arms.values()]]
         return {effect for effects in lists for effect in effects}
-
-
-def branch_of(lam: Lam) -> Extract | None:
-    """The `(no, yes)#condition` that `lam` ends by calling."""
-    callee = lam.body.ops[0] if isinstance(lam.body, App) else None
-    return callee if isinstance(callee, Extract) and isinstance(callee.tuple, Tuple) else None
 
 
 def place_effects(
@@ -90,7 +85,7 @@ class _Placer:
         assert owner
         if owner not in self._direct:
             own = self._within(owner, [owner.body])
-            self._direct[owner] = own, any(isinstance(n, Extract) and isinstance(n.tuple, Tuple) for n in own)
+            self._direct[owner] = own, any(choices_of(node) for node in own)
         own, selects = self._direct[owner]
         if effect in own or not (selects or self.is_lazy(effect)):
             self.placement.on_entry.setdefault(owner, []).append(effect)
@@ -110,24 +105,37 @@ class _Placer:
         def users(*roots: Def) -> list[Lam]:
             return [n for n in self._within(owner, roots) if isinstance(n, Lam) and n in needing and n is not owner]
 
+        def can_move_down(lam: Lam, inner: list[Lam]) -> bool:
+            if any(self._sites_of(user) != {lam} for user in inner):
+                return False
+            return self._some_arms(inner) or (len(inner) == 1 and self.is_lazy(effect))
+
+        def arms_in_need(lam: Lam) -> dict[int, Def]:
+            branch = branch_of(lam.body.callee) if isinstance(lam.body, App) else None
+            if not branch or users(branch.selector, lam.call.arg):
+                return {}
+            arms = {position: arm for position, arm in enumerate(branch.arms) if users(arm)}
+            return arms if len(arms) < len(branch.arms) else {}
+
+        on_entry, on_edge = self.placement.on_entry, self.placement.on_edge
         places, pending = [], [owner]
         while pending:
             lam = pending.pop()
             inner = [] if lam in self._sites_of(effect) else users(lam.body)
-            private = [user for user in inner if self._sites_of(user) == {lam}]
-            branch = branch_of(lam) if inner else None
-            if inner and private == inner and (self._some_arms(inner) or (len(inner) == 1 and self.is_lazy(effect))):
+            if not inner:  # `lam` uses the effect itself
+                places.append(on_entry.setdefault(lam, []))
+            elif can_move_down(lam, inner):  # only `lam` leads to them, and some path avoids them
                 pending += inner
-            elif inner and self.is_lazy(effect):
+            elif self.is_lazy(effect):  # a pure call must not run early, so each user makes its own
                 return []
-            elif branch and not (all(map(users, branch.tuple.ops)) or users(branch.index, lam.body.ops[1])):
-                for position, arm in enumerate(branch.tuple.ops):
-                    if isinstance(arm, Lam) and arm in private and len(self._users[arm]) == 1:
+            elif arms := arms_in_need(lam):  # some arms of a branch, but not all
+                for position, arm in arms.items():
+                    if isinstance(arm, Lam) and self._sites_of(arm) == {lam} and len(self._users[arm]) == 1:
                         pending.append(arm)
-                    elif users(arm):  # the arm is a loop or a join, which the effect must stay out of
-                        places.append(self.placement.on_edge.setdefault(lam, {}).setdefault(position, []))
-            else:
-                places.append(self.placement.on_entry.setdefault(lam, []))
+                    else:  # the arm is a loop or a join, which the effect must stay out of
+                        places.append(on_edge.setdefault(lam, {}).setdefault(position, []))
+            else:  # every path needs it
+                places.append(on_entry.setdefault(lam, []))
         return places
 
     def _some_arms(self, lams: list[Lam]) -> bool:

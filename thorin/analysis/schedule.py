@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from thorin.analysis.calls import choices_of, operands_of
+from thorin.analysis.calls import branch_of, operands_of
 from thorin.analysis.flow import Flow
 from thorin.dialects.base import is_effect
 from thorin.ir.free import EMPTY
@@ -21,9 +21,10 @@ Operands = Callable[[Def], Iterable[Def]]
 def uses_of(flow: Flow, block: Lam) -> list[Def]:
     """The nodes with free variables that a block uses directly, other than blocks."""
     world, body = flow.world, flow.bodies[block]
-    used = [body.callee.ops[1] if choices_of(body.callee) else body.callee, *body.args]
+    branch = branch_of(body.callee)
+    used = [branch.selector if branch else body.callee, *body.args]
     for effect in body.effects:
-        used += effect.ops[0], *operands_of(world, effect)
+        used += effect.callee, *operands_of(world, effect)
     return [node for node in used if world.free.of(node) is not EMPTY and not flow.is_block(node)]
 
 

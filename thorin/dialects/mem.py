@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from thorin.dialects.base import Builder, Effect, Layout, Machine, Op, TypeOp, Undefined, built_in
+from thorin.dialects.base import Builder, Effect, Layout, Machine, Op, TypeOp, Undefined, built_in, value_type
 from thorin.dialects.base.integers import resize
 from thorin.dialects.base.layout import alignment, layout, offset_node, runtime_layout, size_node, struct_layout, width
 from thorin.ir.nodes import App, Axiom, Bot, Def, Extract, Idx, Lit, Pack, Pi, Tuple, is_lit, is_op
@@ -39,6 +39,10 @@ def is_slot(node: Def) -> bool:
 
 def pointee(world: World, pointer_type: Def) -> Def:
     return world.part(pointer_type.ops[1], 0)
+
+
+def address_space(world: World, pointer_type: Def) -> Def:
+    return world.part(pointer_type.ops[1], 1)
 
 
 def _bytes(world: World, type: Def) -> Def:
@@ -178,7 +182,7 @@ class Malloc(Effect):
 
     def emit(self, b: Builder, call: App) -> str:
         pointer = b.call("ptr", "malloc", b.typed(b.world.part(call.arg, 1)), attributes=" noalias")
-        return _cast(b, pointer, "ptr", b.type(call.type.ops[1]))
+        return _cast(b, pointer, "ptr", b.type(value_type(call)))
 
 
 @dialect.op("free")
@@ -212,16 +216,16 @@ class Slot(Effect):
         return world.call("%mem.mslot", where, world.tuple([mem, _bytes(world, world.part(where, 0)), id]))
 
     def size(self, world: World, call: App) -> Def:
-        known = layout(pointee(world, call.type.ops[1]))
+        known = layout(pointee(world, value_type(call)))
         return world.nat_lit(known.size) if known else world.part(call.arg, 1)
 
     def emit(self, b: Builder, call: App) -> str:
-        type = pointee(b.world, call.type.ops[1])
+        type = pointee(b.world, value_type(call))
         if layout(type) and not b.outlives_iteration(call):
             cell = b.alloca(b.type(type))
         else:
             cell = b.instr(f"alloca i8, {b.typed(self.size(b.world, call))}, align {alignment(type) or 8}")
-        return _cast(b, cell, "ptr", b.type(call.type.ops[1]))
+        return _cast(b, cell, "ptr", b.type(value_type(call)))
 
 
 @dialect.op("lea")

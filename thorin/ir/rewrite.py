@@ -122,6 +122,11 @@ class Rewriter:
         new.var.name = old.var.name
         return new
 
+    def app(self, callee: Def, arg: Def, at: Def) -> Def:
+        """A call at the position of an old node."""
+        self.world.here = at.span
+        return self.world.app(callee, arg)
+
     def rebind(self, old: Var, type: Def) -> Var:
         new = self.done[old] = self.world.var(type, old.name)
         return new

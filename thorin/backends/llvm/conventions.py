@@ -10,6 +10,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from thorin.analysis.call_graph import CallGraph
+from thorin.analysis.calls import param_types
 from thorin.backends.llvm.types import Types
 from thorin.dialects.base.layout import runtime_layout
 from thorin.ir.nodes import Def, Lam, Pi
@@ -64,10 +65,8 @@ def signatures(calls: CallGraph, types: Types) -> dict[Def, Signature]:
 
 def _sides(calls: CallGraph, target: Def) -> tuple[list[Def], list[Def] | None]:
     world = calls.flow.world
-    fields = (
-        world.fields(target.type.dom)[1:] if isinstance(target, Lam) else [target, *world.fields(target.ops[1])[1:]]
-    )
-    results = next((world.fields(field.dom)[1:] for field in fields if isinstance(field, Pi)), None)
+    fields = param_types(world, target.type) if isinstance(target, Lam) else [target, *world.fields(target.ops[1])[1:]]
+    results = next((param_types(world, field) for field in fields if isinstance(field, Pi)), None)
     world.here = target.span
     return [field for field in fields if not isinstance(field, Pi)], results
 

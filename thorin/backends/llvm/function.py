@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import Protocol
 
-from thorin.analysis.call_graph import CallGraph, callee_operand
-from thorin.analysis.calls import choices_of, result_of
+from thorin.analysis.call_graph import CallGraph
+from thorin.analysis.calls import branch_of, result_of
 from thorin.analysis.flow import Flow
 from thorin.analysis.schedule import open_operands, schedule, uses_of
 from thorin.backends.llvm.abi import CSignature
 from thorin.backends.llvm.builder import Instructions, Program, is_oversize
 from thorin.backends.llvm.conventions import Signature
 from thorin.backends.llvm.text import stem
-from thorin.dialects.base import is_effect, meaning_of
-from thorin.ir.nodes import App, Axiom, Coerce, Def, Extract, Insert, Lam, Pi, is_op
+from thorin.dialects.base import is_effect, meaning_of, value_type
+from thorin.ir.nodes import App, Axiom, Coerce, Def, Extract, Insert, Lam, Pi, argument_of, is_op
 
 
 class Callees(Program, Protocol):
@@ -123,7 +123,7 @@ class Function(Calls):
             meaning, world.here = meaning_of(effect), effect.span
             assert meaning
             # All that can be done with an oversize value is to store it at once, which copies it.
-            skipped = is_op(effect, "%mem.load") and is_oversize(effect.type.ops[1])
+            skipped = is_op(effect, "%mem.load") and is_oversize(value_type(effect))
             result = None if skipped else meaning.emit(self, effect)
             if result is not None:
                 self.known[result_of(world, effect)] = result
@@ -146,8 +146,8 @@ class Function(Calls):
 
     def _end(self, block: Lam) -> None:
         flow, callee = self.flow, self.flow.bodies[block].callee
-        if choices := choices_of(callee):
-            return self._branch(callee.ops[1], [self.labels[arm] for arm in choices if isinstance(arm, Lam)])
+        if branch := branch_of(callee):
+            return self._branch(branch.selector, [self.labels[arm] for arm in branch.arms if isinstance(arm, Lam)])
         args = [self.value(arg) for arg in self.calls.arguments(block)]
         if callee is flow.own_return(block):
             return self._return(args)
@@ -158,10 +158,12 @@ class Function(Calls):
             return self.do("ret void")
         if block in self.calls.target:
             return self._call(block, self.calls.target[block], args)
-        pointer = callee_operand(callee, "%ffi.call")
-        if not (pointer or isinstance(callee, Lam)):
+        if isinstance(callee, Lam):
+            address = self.emitter.c_address(callee)
+        elif pointer := argument_of(callee, "%ffi.call"):
+            address = self.value(pointer)
+        else:
             raise self.world.error(f"`{self.world.show(callee)}` cannot be compiled to code")
-        address = self.emitter.c_address(callee) if isinstance(callee, Lam) else self.value(callee.ops[1])
         return self._go_on(block, self.emitter.c_signature(callee).call(self, address, args))
 
     def _call(self, block: Lam, target: Def, args: list[str]) -> None:

@@ -13,12 +13,14 @@ from thorin.dialects.base.op import (
     is_effect,
     meaning_of,
     to_python,
+    value_type,
 )
 from thorin.dialects.base.protocols import Builder, Machine, Transfer
 
 __all__ = [  # noqa: RUF022 (by file)
     "Dialect", "built_in",
     "Number",
-    "Effect", "Layout", "Op", "Partials", "TypeOp", "Undefined", "from_python", "is_effect", "meaning_of", "to_python",
+    "Effect", "Layout", "Op", "Partials", "TypeOp", "Undefined",
+    "from_python", "is_effect", "meaning_of", "to_python", "value_type",
     "Builder", "Machine", "Transfer",
 ]  # fmt: skip

@@ -128,6 +128,11 @@ def is_effect(node: Def) -> bool:
     return isinstance(node, App) and node.axiom is not None and isinstance(node.axiom.meaning, Effect)
 
 
+def value_type(effect: App) -> Def:
+    """The `T` of an effect that yields `[%mem.M, T]`."""
+    return effect.type.ops[1]
+
+
 def to_python(node: Def) -> Any:
     """A constant as `Op.evaluate` takes it; None for any other node."""
     if isinstance(node, Lit):

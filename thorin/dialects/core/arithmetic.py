@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-from thorin.dialects.base import Builder, Effect, Machine, Op, Undefined
+from thorin.dialects.base import Builder, Effect, Machine, Op, Undefined, value_type
 from thorin.dialects.base.integers import WORD, Pair, Ring, bits, fits_signed, modulus, pattern, signed
 from thorin.dialects.base.number import ABS, EXTREMUM, RING
 from thorin.ir.nodes import App, Def, Lit, idx_size, is_lit
@@ -111,7 +111,7 @@ class _Ordered(Effect):
 
     def simplify(self, world: World, call: App) -> Def | None:
         mem, operands = world.parts(call.arg)
-        result = None if operands.marks else self.constant(world, call, call.type.ops[1], operands)
+        result = None if operands.marks else self.constant(world, call, value_type(call), operands)
         return result and world.tuple([mem, result])
 
 
@@ -126,7 +126,7 @@ class Divide(_Ordered):
         return pattern(size, quotient if self.sub.endswith("div") else x - quotient * y)
 
     def emit(self, b: Builder, call: App) -> str:
-        ring, (x, y) = Ring(b, call.type.ops[1]), b.values(b.world.part(call.arg, 1))
+        ring, (x, y) = Ring(b, value_type(call)), b.values(b.world.part(call.arg, 1))
         if self.sub[0] == "u":
             return ring.op(self.sub, x, y)
         return ring.pattern(ring.op(self.sub, ring.signed(x), ring.signed(y)))
@@ -141,7 +141,7 @@ class Abs(_Ordered):
         return abs(signed(size, x))
 
     def emit(self, b: Builder, call: App) -> str:
-        ring = Ring(b, call.type.ops[1])
+        ring = Ring(b, value_type(call))
         x = ring.signed(b.values(call.arg)[1])
         return b.call(ring.type, f"llvm.abs.{ring.type}", f"{ring.type} {x}", "i1 true")
 

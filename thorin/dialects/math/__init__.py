@@ -28,9 +28,14 @@ def is_float(type: Def) -> bool:
     return is_op(type, "%math.F")
 
 
+def _pe(type: Def) -> Any:
+    """The argument of a `%math.F` type; None unless it is a constant."""
+    return to_python(type.ops[1])
+
+
 def format_of(type: Def) -> Format | None:
     """The format of a `%math.F` type, if it is a constant that we can compute with."""
-    pe = to_python(type.ops[1])
+    pe = _pe(type)
     return Format(*pe) if pe and Format(*pe).supported else None
 
 
@@ -52,12 +57,12 @@ class Float(TypeOp):
         return Layout(format.width // 8, format.width // 8) if format and format in NATIVE else None
 
     def llvm_type(self, type: Def) -> str:
-        return NATIVE[to_python(type.ops[1])][1]
+        return NATIVE[_pe(type)][1]
 
     def llvm_literal(self, type: Def, bits: int) -> str:
         value = self.decode(type, bits)
         if value != value:
-            return f"bitcast (i{_format(to_python(type.ops[1])).width} {bits} to {self.llvm_type(type)})"
+            return f"bitcast (i{_format(_pe(type)).width} {bits} to {self.llvm_type(type)})"
         return (
             f"{value:.1f}"
             if abs(value) < 1e9 and value == int(value)
@@ -270,5 +275,5 @@ class ToFloat(Op):
 
     def emit(self, b: Builder, call: App) -> str:
         x, target = b.typed(call.arg), b.type(call.type)
-        widens = to_python(call.arg.type.ops[1]) < to_python(call.type.ops[1])
+        widens = _pe(call.arg.type) < _pe(call.type)
         return b.instr(f"{'fpext' if widens else 'fptrunc'} {x} to {target}")

@@ -44,16 +44,11 @@ class _Attachment(Rewriter):
         head, args = uncurry(old)
         if isinstance(old, App) and isinstance(old.callee, Lam) and old.callee.foreign:
             if rule := self.rules.get(f"{PREFIX}{old.callee.name}"):
-                return self._call(self._custom(old.callee, rule, []), old)
+                return self.app(self._custom(old.callee, rule, []), self.rewrite(old.arg), at=old)
         elif isinstance(head, Axiom) and len(args) == head.arity - 1 and (rule := self._rule_for(head.name)):
             function, leading = super().visit(old), [self.rewrite(arg) for arg in args]
             return self._custom(function, rule, self._as_declared(rule, leading))
         return super().visit(old)
-
-    def _call(self, callee: Def, old: App) -> Def:
-        arg = self.rewrite(old.arg)
-        self.world.here = old.span
-        return self.world.app(callee, arg)
 
     def _rule_for(self, operation: str) -> Lam | None:
         names = [operation, *[operation.replace(new, old) for new, old in _NAMES_2022.items()]]

@@ -6,7 +6,7 @@ copy of the arguments and of the results holds the shadows.
 
 from __future__ import annotations
 
-from thorin.analysis.calls import params_of
+from thorin.analysis.calls import param_types, params_of
 from thorin.ir.nodes import App, Def, Lam, Pi
 from thorin.ir.world import World
 from thorin.passes.autodiff.activity import Activity
@@ -15,7 +15,7 @@ from thorin.passes.autodiff.plan import Plan
 from thorin.passes.autodiff.region import isolate, with_shadows
 from thorin.passes.autodiff.reverse import Reverse
 from thorin.passes.autodiff.tape import Arena, Record, Tape, bytes_type
-from thorin.passes.autodiff.values import holds_pointer, narrowed, variable, widened
+from thorin.passes.autodiff.values import holds_pointer, narrowed, widened
 from thorin.passes.cps import Thread, continuation
 
 
@@ -25,7 +25,7 @@ def derive(world: World, request: App) -> Lam:
     derivative = world.lam(type, "derivative")
     *params, returns = params_of(world, derivative)
     args, shadows = params[: len(params) // 2], params[len(params) // 2 :]
-    *doubled, pullback_type = world.fields(returns.type.ops[0])[1:]
+    *doubled, pullback_type = param_types(world, returns.type)
     result_types = doubled[: len(doubled) // 2]
 
     # The size of the frame is known only at the end, so it is allocated in front of `sweep`.
@@ -50,7 +50,7 @@ def derive(world: World, request: App) -> Lam:
         thread.jump(done, [widened(world, *pair) for pair in zip(tangents, _rest(world, shadows), strict=False)])
 
     prologue = Thread(world, pullback)
-    reverse = Reverse(plan, prologue, Tape(*[variable(prologue, part) for part in position]), frame, once, finish)
+    reverse = Reverse(plan, prologue, Tape(*[prologue.variable(part) for part in position]), frame, once, finish)
     reverse.run([narrowed(world, seed) for seed in seeds])
 
     world.here = request.span

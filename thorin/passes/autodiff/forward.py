@@ -9,7 +9,7 @@ from thorin.dialects.mem import pointer_to
 from thorin.ir.nodes import Def, Lam
 from thorin.passes.autodiff.reverse import Reverse
 from thorin.passes.autodiff.tape import CHUNK, HEADER, Arena, Tape, field
-from thorin.passes.autodiff.values import is_root, store, zero
+from thorin.passes.autodiff.values import is_root, zero
 from thorin.passes.cps import BlockRewriter
 
 
@@ -39,9 +39,7 @@ class Forward(BlockRewriter):
             self.done[sweep.addresses[old]] = self.base
             for value in sweep.plan.shared[old]:
                 nothing = zero(world, value.type)
-                store(
-                    self.thread, field(world, self.base, sweep.cells[value], pointer_to(world, nothing.type)), nothing
-                )
+                self.thread.store(field(world, self.base, sweep.cells[value], pointer_to(world, nothing.type)), nothing)
 
     def finish(self, old: Lam, body: Body) -> None:
         sweep, record = self.sweep, self.sweep.records[old]

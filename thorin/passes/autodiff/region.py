@@ -14,13 +14,13 @@ from typing import NamedTuple
 
 from attrs import define, field
 
-from thorin.analysis.calls import Body, body_of, choices_of, operands_of, params_of
+from thorin.analysis.calls import Body, body_of, branch_of, operands_of, param_types, params_of
 from thorin.analysis.returns import ReturnsByType
 from thorin.dialects.autodiff.duals import is_tuple
-from thorin.dialects.base import meaning_of
+from thorin.dialects.base import meaning_of, value_type
 from thorin.dialects.mem import Slot, is_pointer
 from thorin.ir.free import EMPTY
-from thorin.ir.nodes import App, Def, Lam, Pi, is_cn, is_op, is_type
+from thorin.ir.nodes import App, Def, Lam, Pi, argument_of, is_cn, is_op, is_type
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import Span
 from thorin.ir.types import leaves
@@ -102,8 +102,8 @@ class _Isolation(BlockRewriter):
 
     def region_of(self, function: Def, leave: Lam) -> Region:
         world, site = self.world, self.world.here
-        *params, returns = world.fields(function.type.ops[0])[1:]
-        results = world.fields(returns.ops[0])[1:]
+        *params, returns = param_types(world, function.type)
+        results = param_types(world, returns)
         self._check_crossing([*params, *results])
         start, args = self._block(params, "start")
         exit, _ = self._block(results, "exit")
@@ -137,7 +137,8 @@ class _Isolation(BlockRewriter):
 
     def _without_twin(self, function: Def) -> Def:
         """A parameter of the region is one of its own functions, so it needs no rule."""
-        plain = self.world.part(function.ops[1], 0) if is_op(function, "%autodiff.rule") else function
+        pair = argument_of(function, "%autodiff.rule")
+        plain = self.world.part(pair, 0) if pair else function
         return plain if is_root(plain) and plain in self.done and plain not in self._outside else function
 
     def _from_outside(self, value: Def) -> Def:
@@ -160,7 +161,7 @@ class _Isolation(BlockRewriter):
         assert isinstance(type, Pi)
         wrapper = world.lam(type, function.name)
         self.entered_by[wrapper], self._wrapped[wrapper] = self.returns.classes.of(type), function
-        args = self._pair_up(wrapper, len(world.fields(function.type.ops[0])) - 1)
+        args = self._pair_up(wrapper, len(param_types(world, function.type)))
         world.here = user
         self._call(Thread(world, wrapper), function, args)
         return wrapper
@@ -202,7 +203,7 @@ class _Isolation(BlockRewriter):
             type = operands[1].type
             for path in values.paths(world, type, list(filter(is_pointer, leaves(type)))):
                 pointer = values.element(world, shadow(operands[1]), path)
-                values.store(thread, values.address(world, shadow(operands[0]), path), pointer)
+                thread.store(values.address(world, shadow(operands[0]), path), pointer)
         value = super().effect(old)
         self._originals.add(thread.mem.ops[0] if value else thread.mem)
         if value and holds_pointer(value.type):
@@ -211,10 +212,10 @@ class _Isolation(BlockRewriter):
 
     def _shadow_of_result(self, old: App, operands: list[Def]) -> Def | None:
         assert old.axiom
-        meaning, type = meaning_of(old), self.rewrite(old.type.ops[1])
+        meaning, type = meaning_of(old), self.rewrite(value_type(old))
         if old.axiom.name == "%mem.load":
             shadow = self.shadows.rewrite(operands[0])
-            return None if shadow is operands[0] else values.load(self.thread, shadow)
+            return None if shadow is operands[0] else self.thread.load(shadow)
         if isinstance(meaning, Slot):
             return self.arena.take(self.thread, type, self.rewrite(meaning.size(self.world, old)))
         if old.axiom.name.startswith(("%mem.malloc", "%autodiff.take")):
@@ -231,12 +232,12 @@ class _Isolation(BlockRewriter):
 
     def _call(self, thread: Thread, callee: Def, args: list[Def]) -> None:
         world, site, callee = self.world, self.world.here, self._without_twin(callee)
-        if choices := choices_of(callee):
-            arms = [continuation(world, [], "arm")[0] for _ in choices]
-            branch = world.extract(world.tuple(arms), self.rewrite(callee.ops[1]))
-            self._end(thread, branch, [], branch)
-            for arm, choice in zip(arms, choices, strict=True):
-                self.entered_by[arm], world.here = branch, site
+        if branch := branch_of(callee):
+            arms = [continuation(world, [], "arm")[0] for _ in branch.arms]
+            gate = world.extract(world.tuple(arms), self.rewrite(branch.selector))
+            self._end(thread, gate, [], gate)
+            for arm, choice in zip(arms, branch.arms, strict=True):
+                self.entered_by[arm], world.here = gate, site
                 self._call(Thread(world, arm), choice, args)
         elif isinstance(callee, Lam) and not callee.foreign:
             copy = self._copy(callee)
@@ -259,7 +260,7 @@ class _Isolation(BlockRewriter):
         if position is None:
             return self._end(thread, callee, args, callee)
         returns = args[position]
-        types = world.fields(world.fields(callee.type.ops[0])[-1 if has_rule else position + 1].ops[0])[1:]
+        types = param_types(world, param_types(world, callee.type)[-1 if has_rule else position])
         after, _, results = continuation(world, types)
         if has_rule:
             results, shadows = results[: len(types) // 2], results[len(types) // 2 : -1]

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable
 
-from thorin.analysis.calls import operands_of, params_of, result_of
+from thorin.analysis.calls import operands_of, params_of, result_of, result_type
 from thorin.dialects.base import is_effect
 from thorin.dialects.base.number import Number, select
 from thorin.dialects.math import is_float
@@ -21,7 +21,7 @@ from thorin.passes.autodiff import values
 from thorin.passes.autodiff.plan import Plan, is_polynomial_step, is_transparent
 from thorin.passes.autodiff.region import External
 from thorin.passes.autodiff.tape import Record, Tape, bytes_type, field
-from thorin.passes.autodiff.values import Path, is_root, load, plus, store, tangent_type, zero
+from thorin.passes.autodiff.values import Path, is_root, plus, tangent_type, zero
 from thorin.passes.cps import Thread, continuation
 
 Finish = Callable[[Thread, list[Def]], None]  # gets the tangents of the arguments
@@ -46,7 +46,7 @@ class Reverse:
                     self.cells[value] = self.records[home].reserve(tangent_type(world, value.type))
                     self.addresses.setdefault(home, world.var(bytes_type(world)))
                 else:
-                    self.slots[value] = values.variable(prologue, zero(world, value.type))
+                    self.slots[value] = prologue.variable(zero(world, value.type))
         self._gates: dict[Def, Lam] = {}
         self._queue: list[tuple[Lam, Lam]] = []
         self._loaded: dict[Def, Def] = {}
@@ -87,7 +87,7 @@ class Reverse:
     def spare(self, type: Def, stays_zero: bool) -> Def:
         """A slot that stands in for the shadow of a constant."""
         if (type, stays_zero) not in self._spares:
-            self._spares[type, stays_zero] = values.variable(self.prologue, zero(self.world, type))
+            self._spares[type, stays_zero] = self.prologue.variable(zero(self.world, type))
         return self._spares[type, stays_zero]
 
 
@@ -136,7 +136,7 @@ class _Primals(Rewriter):
             return {node}
         if not (depth and is_polynomial_step(node)):
             return {node, node.type}
-        return set().union(*[self._missing(part, depth - 1) for part in self.world.parts(node.ops[1])])
+        return set().union(*[self._missing(part, depth - 1) for part in self.world.parts(node.arg)])
 
 
 class _Block:
@@ -179,9 +179,8 @@ class _Block:
         steps = self.plan.steps[self.block]
         for step in reversed(steps):
             holders = self.plan.holders(self.activity.operands(step))
-            stage[step] = max(
-                [stage.get(value.ops[0] if is_root(value) else value, -1) for value in holders], default=-1
-            )
+            origins = [value.tuple if isinstance(value, Extract) and is_root(value) else value for value in holders]
+            stage[step] = max([stage.get(origin, -1) for origin in origins], default=-1)
         return sorted([*steps, *reversed(effects)], key=lambda node: -stage[node])
 
     def _leave(self) -> None:
@@ -241,12 +240,12 @@ class _Block:
                 self._add(part, path[1:], select(world, chosen, tangent, zero(world, tangent.type)))
 
     def _add_at(self, pointer: Def, tangent: Def) -> None:
-        store(self.thread, pointer, plus(self.world, load(self.thread, pointer), tangent))
+        self.thread.store(pointer, plus(self.world, self.thread.load(pointer), tangent))
 
     def _take_from(self, pointer: Def) -> Def:
         """A tangent in memory. Zero stays behind, for the value that was there before."""
-        tangent = load(self.thread, pointer)
-        store(self.thread, pointer, zero(self.world, tangent.type))
+        tangent = self.thread.load(pointer)
+        self.thread.store(pointer, zero(self.world, tangent.type))
         return tangent
 
     def _total(self, value: Def) -> Def:
@@ -298,7 +297,7 @@ class _Block:
         if is_op(effect, "%mem.store"):
             for path, shadow in self._shadows(operands[0], stays_zero=True):
                 self._add(operands[1], path, self._take_from(shadow))
-        elif world.count(effect.type) == 2 and (value := result_of(world, effect)) in self.activity:
+        elif result_type(world, effect) and (value := result_of(world, effect)) in self.activity:
             tangent = self._total(value)
             if not is_op(effect, "%mem.load"):
                 self._chain(effect, value, tangent)

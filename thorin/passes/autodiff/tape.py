@@ -14,7 +14,7 @@ from thorin.dialects.base.layout import layout
 from thorin.dialects.mem import pointer_to
 from thorin.ir.nodes import Def, Pi
 from thorin.ir.world import World
-from thorin.passes.autodiff.values import address, load, result, store
+from thorin.passes.autodiff.values import address
 from thorin.passes.cps import Thread, continuation
 
 WORD = 8
@@ -45,13 +45,13 @@ class Arena:
     @staticmethod
     def open(thread: Thread) -> Arena:
         world = thread.world
-        return Arena(result(thread, world.call("%autodiff.arena", world.cn(thread.mem.type))))
+        return Arena(thread.result(world.call("%autodiff.arena", world.cn(thread.mem.type))))
 
     def take(self, thread: Thread, pointer_type: Def, size: Def, how: str = "zeroed") -> Def:
-        return result(thread, self._operation(thread, f"take.{how}", pointer_type), self.owner, size)
+        return thread.result(self._operation(thread, f"take.{how}", pointer_type), self.owner, size)
 
     def keep(self, thread: Thread, closure: Def) -> Def:
-        return result(thread, self._operation(thread, "keep", closure.type), self.owner, closure)
+        return thread.result(self._operation(thread, "keep", closure.type), self.owner, closure)
 
     def hold(self, thread: Thread) -> None:
         thread.perform(self._operation(thread, "hold"), [self.owner])
@@ -83,16 +83,15 @@ class Record:
     def read(self, thread: Thread, base: Def, value: Def) -> Def:
         world, offset = self.world, self.add(value)
         if not isinstance(value.type, Pi):
-            return load(thread, field(world, base, offset, pointer_to(world, value.type)))
-        cell = load(
-            thread, field(world, base, offset, pointer_to(world, pointer_to(world, world.idx(world.nat_lit(256)))))
-        )
-        return result(thread, world.call("%autodiff.recall", value.type), cell)
+            return thread.load(field(world, base, offset, pointer_to(world, value.type)))
+        cell_type = pointer_to(world, world.idx(world.nat_lit(256)))
+        cell = thread.load(field(world, base, offset, pointer_to(world, cell_type)))
+        return thread.result(world.call("%autodiff.recall", value.type), cell)
 
     def write(self, thread: Thread, base: Def, value: Def, now: Def, arena: Arena) -> None:
         """`now` is what `value` has become in the forward sweep."""
         stored = arena.keep(thread, now) if isinstance(now.type, Pi) else now
-        store(thread, field(self.world, base, self.saved[value], pointer_to(self.world, stored.type)), stored)
+        thread.store(field(self.world, base, self.saved[value], pointer_to(self.world, stored.type)), stored)
 
 
 @frozen
@@ -108,11 +107,11 @@ class Tape:
         world, cells = thread.world, []
         for initial in world.lit(bytes_type(world), 0), _word(world, 1 << 62):
             cells.append(field(world, frame, record.reserve(initial.type), pointer_to(world, initial.type)))
-            store(thread, cells[-1], initial)
+            thread.store(cells[-1], initial)
         return Tape(*cells)
 
     def position(self, thread: Thread) -> list[Def]:
-        return [load(thread, self.chunk), load(thread, self.used)]
+        return [thread.load(self.chunk), thread.load(self.used)]
 
     def push(self, thread: Thread, size: int, chunk_size: int, arena: Arena) -> Def:
         """Room for a record."""
@@ -121,24 +120,24 @@ class Tape:
         def grow(rare: Thread) -> None:
             chunk = arena.take(rare, bytes_type(world), world.nat_lit(chunk_size), "raw")
             for offset, value in zip((0, WORD), self.position(rare), strict=True):
-                store(rare, field(world, chunk, offset, pointer_to(world, value.type)), value)
-            store(rare, self.chunk, chunk)
-            store(rare, self.used, _word(world, HEADER))
+                rare.store(field(world, chunk, offset, pointer_to(world, value.type)), value)
+            rare.store(self.chunk, chunk)
+            rare.store(self.used, _word(world, HEADER))
 
-        _when(thread, Number(world, load(thread, self.used)).test("ug", chunk_size - size), grow)
+        _when(thread, Number(world, thread.load(self.used)).test("ug", chunk_size - size), grow)
         chunk, used = self.position(thread)
-        store(thread, self.used, (Number(world, used) + size).node)
+        thread.store(self.used, (Number(world, used) + size).node)
         return field(world, chunk, used, chunk.type)
 
     def pop(self, thread: Thread, size: int) -> Def:
         """The last record. It stays as it is, so that a pullback can be called again."""
         world, (chunk, end) = thread.world, self.position(thread)
         used = Number(world, end) - size
-        store(thread, self.used, used.node)
+        thread.store(self.used, used.node)
 
         def shrink(rare: Thread) -> None:
             for offset, slot in zip((0, WORD), (self.chunk, self.used), strict=True):
-                store(rare, slot, load(rare, field(world, chunk, offset, slot.type)))
+                rare.store(slot, rare.load(field(world, chunk, offset, slot.type)))
 
         _when(thread, used.test("e", HEADER), shrink)
         return field(world, chunk, used.node, chunk.type)
@@ -146,14 +145,14 @@ class Tape:
     def peek(self, thread: Thread, type: Def) -> Def:
         """The last word of the last record."""
         world, (chunk, end) = thread.world, self.position(thread)
-        return load(thread, field(world, chunk, (Number(world, end) - WORD).node, pointer_to(world, type)))
+        return thread.load(field(world, chunk, (Number(world, end) - WORD).node, pointer_to(world, type)))
 
 
 def _when(thread: Thread, condition: Def, action: Callable[[Thread], None]) -> None:
     """Go on in a new continuation, after running `action` if `condition` holds."""
     world = thread.world
     (skip, rare, join) = [Thread(world, continuation(world, [], name)[0]) for name in ("skip", "rare", "join")]
-    thread.jump(world.extract(world.tuple([skip.lam, rare.lam]), condition), [])
+    thread.branch([skip.lam, rare.lam], condition)
     action(rare)
     skip.jump(join.lam, [])
     rare.jump(join.lam, [])

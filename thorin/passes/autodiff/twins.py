@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 
 from thorin.analysis.call_graph import TypeClasses
-from thorin.analysis.calls import Body, body_of, param_position, params_of
+from thorin.analysis.calls import Body, body_of, param_position, param_types, params_of
 from thorin.dialects.base import is_effect
 from thorin.ir.nodes import App, Def, Lam, Pi, is_cn, is_op
 from thorin.ir.walk import nodes, reachable
@@ -31,16 +31,16 @@ def runs(world: World, function: Def) -> dict[Def, None]:
 
 def _captured_functions(world: World, function: Def) -> list[Def]:
     captured = set(world.free.of(function).to_list())
-    params = [node for node in runs(world, function) if param_position(node) and node.ops[0] in captured]
+    params = [node for node in runs(world, function) if (place := param_position(node)) and place[0].var in captured]
     return [param for param in params if _derived_type(world, param.type)]
 
 
 def _derived_type(world: World, type: Def) -> Pi | None:
     """None unless `type` is that of a function from data to data."""
-    *params, returns = world.fields(type.ops[0]) if is_cn(type) else [type]
-    if not (params and is_cn(returns)):
+    params = param_types(world, type) if is_cn(type) else []
+    if not (params and is_cn(params[-1])):
         return None
-    params, results = params[1:], world.fields(returns.ops[0])[1:]
+    results = param_types(world, params.pop())
     if any(map(mentions_function, [*params, *results])):
         return None
     pullback = continuation_type(world, [*results, continuation_type(world, params)])
@@ -58,9 +58,10 @@ class _Twinning(BlockRewriter):
         self.calls: dict[Def, list[Lam]] = defaultdict(list)  # by a known callee, or by the type of an unknown one
         for lam in graph:
             if isinstance(lam, Lam) and not lam.foreign:
-                callee = lam.body.ops[0]
+                callee = lam.call.callee
                 self.calls[callee if isinstance(callee, Lam) else self.classes.of(callee.type)].append(lam)
-        markers = [node.ops[0] for node in graph if is_op(node, "%autodiff.derive") or is_op(node, "%autodiff.rule")]
+        calls = [node for node in graph if isinstance(node, App)]
+        markers = [call.callee for call in calls if is_op(call, "%autodiff.derive") or is_op(call, "%autodiff.rule")]
         self.fixed = {self.classes.of(node) for node in nodes(markers) if isinstance(node, Pi)}
         self.positions: dict[Def, dict[int, None]] = defaultdict(dict)  # by type
         self.passed: set[tuple[Lam, int]] = set()  # the arguments whose derivatives are read
@@ -98,7 +99,7 @@ class _Twinning(BlockRewriter):
 
     def finish(self, old: Lam, body: Body) -> None:
         callee, args = self.rewrite(body.callee), [self.rewrite(arg) for arg in body.args]
-        self.world.here = old.body.span
+        self.world.here = old.body.span  # also for the requests that the twins make
         positions = self.positions[self.classes.of(body.callee.type)]
         twins = [self._twin(body.args[i], args[i], (old, i) in self.passed) for i in positions]
         self.thread.jump(callee, [*args, *twins])

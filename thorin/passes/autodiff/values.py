@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from thorin.analysis.calls import param_position
+from thorin.analysis.calls import param_position, param_types
 from thorin.dialects.autodiff import MAX_ELEMENTS
 from thorin.dialects.autodiff.duals import is_tuple
 from thorin.dialects.base import is_effect
 from thorin.dialects.math import is_float
-from thorin.dialects.mem import is_pointer, pointee
-from thorin.ir.nodes import Arr, Coerce, Def, Extract, Idx, Pi, idx_size, is_op
+from thorin.dialects.mem import address_space, is_pointer, pointee
+from thorin.ir.nodes import Arr, Coerce, Def, Extract, Idx, Pi, argument_of, idx_size, is_op
 from thorin.ir.rewrite import Rewriter
-from thorin.ir.types import leaves
+from thorin.ir.types import holds, leaves
 from thorin.ir.walk import reachable
 from thorin.ir.world import World
-from thorin.passes.cps import Thread, continuation_type
+from thorin.passes.cps import continuation_type
 
 Path = Sequence[Def]  # indices into nested tuples
 
@@ -30,8 +30,7 @@ def numbers(type: Def) -> list[Def]:
     return [leaf for leaf in leaves(type) if is_number(leaf)]
 
 
-def holds_pointer(type: Def) -> bool:
-    return any(map(is_pointer, leaves(type)))
+holds_pointer = holds(is_pointer)
 
 
 def mentions_function(type: Def) -> bool:
@@ -46,7 +45,7 @@ def with_params(rewriter: Rewriter, old: Pi, extend: Callable[[list[Def]], list[
     knot = world.nominal(Pi, world.star, old.name) if old.nominal else None
     if knot:
         rewriter.done[old] = knot
-    params = extend([rewriter.rewrite(param) for param in world.fields(old.dom)[1:]])
+    params = extend([rewriter.rewrite(param) for param in param_types(world, old)])
     return world.pi(continuation_type(world, params).dom, world.never, nominal=knot)
 
 
@@ -111,42 +110,21 @@ def address(world: World, pointer: Def, path: Path) -> Def:
     for index in path:
         type = pointee(world, pointer.type)
         types = world.pack(type.size, type.body) if isinstance(type, Arr) else world.tuple(type.ops)
-        shape = world.tuple([world.arity(type), types, world.part(pointer.type.ops[1], 1)])
+        shape = world.tuple([world.arity(type), types, address_space(world, pointer.type)])
         pointer = world.call("%mem.lea", shape, world.tuple([pointer, index]))
     return pointer
-
-
-def result(thread: Thread, operation: Def | str, *operands: Def) -> Def:
-    """Perform an effect that has a value."""
-    value = thread.perform(operation, operands)
-    assert value
-    return value
-
-
-def load(thread: Thread, pointer: Def) -> Def:
-    return result(thread, "%mem.load", pointer)
-
-
-def store(thread: Thread, pointer: Def, value: Def) -> None:
-    thread.perform("%mem.store", [pointer, value])
-
-
-def variable(thread: Thread, initial: Def) -> Def:
-    """A slot that holds `initial`."""
-    world = thread.world
-    slot = result(thread, world.call("%mem.slot", world.tuple([initial.type, world.nat_lit(0)])), world.nat_lit(0))
-    store(thread, slot, initial)
-    return slot
 
 
 def bases(world: World, pointer: Def) -> list[Def]:
     """A pointer, and then all that it has been derived from by `lea` and by casts."""
     chain = [pointer]
     while is_pointer(pointer.type):
-        if is_op(pointer, "%mem.lea"):
-            pointer = world.part(pointer.ops[1], 0)
-        elif is_op(pointer, "%core.bitcast") or isinstance(pointer, Coerce):
-            pointer = pointer.ops[1]
+        if operands := argument_of(pointer, "%mem.lea"):
+            pointer = world.part(operands, 0)
+        elif origin := argument_of(pointer, "%core.bitcast"):
+            pointer = origin
+        elif isinstance(pointer, Coerce):
+            pointer = pointer.value
         else:
             break
         chain.append(pointer)

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from thorin.analysis.calls import choices_of
 from thorin.ir.free import EMPTY
-from thorin.ir.nodes import App, Arr, Axiom, Coerce, Def, Extract, Idx, Lit, Pack, Pi, Sigma, Tuple, Var, is_type
+from thorin.ir.nodes import App, Arr, Axiom, Coerce, Def, Extract, Idx, Lit, Pack, Pi, Sigma, Var, is_type
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import Note
 from thorin.ir.world import World
@@ -45,8 +46,8 @@ class _TypeErasure(Rewriter):
             return world.top(world.nat)
         if isinstance(old, Arr) and old.bound and isinstance(old.size, Lit):
             return self.rewrite(world.sigma(world.fields(old)))
-        if isinstance(old, Extract) and isinstance(old.tuple, Tuple):  # `«(a, b)#c; T»`
-            elements = {self.rewrite(choice.body) if isinstance(choice, Arr) else None for choice in old.tuple.ops}
+        if choices := choices_of(old):  # `«(a, b)#c; T»`
+            elements = {self.rewrite(choice.body) if isinstance(choice, Arr) else None for choice in choices}
             if len(elements) == 1 and (element := elements.pop()):
                 return world.arr(world.top(world.nat), element)
         if isinstance(old, Var | Extract):

@@ -74,10 +74,7 @@ class Expansion(Rewriter):
         """Rewrite the arguments of an operation, and leave its partial applications as they are."""
         if not isinstance(old, App):
             return old
-        callee = self._operation(old.callee)
-        arg = self.rewrite(old.arg)
-        self.world.here = old.span
-        return self.world.app(callee, arg)
+        return self.app(self._operation(old.callee), self.rewrite(old.arg), at=old)
 
     def _call(self, old: App) -> Def:
         special = self.specializer.reduce(old)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from thorin.dialects.mem import pointee
+from thorin.dialects.mem import address_space, pointee
 from thorin.ir.nodes import App, Arr, Def, Extract, Idx, Lam, Pi, Sigma, Sort, Tuple, Var, is_op
 from thorin.ir.world import World
 
@@ -84,7 +84,7 @@ class Specializer:
         if isinstance(type, Arr):
             return (not in_memory and world.free.contains(type.size, var)) or self._shapes(var, type.body, in_memory)
         if is_op(type, "%mem.Ptr"):
-            return world.free.contains(world.part(type.ops[1], 1), var) or self._shapes(var, pointee(world, type), True)
+            return world.free.contains(address_space(world, type), var) or self._shapes(var, pointee(world, type), True)
         if isinstance(type, Pi | Sigma) and not type.nominal:
             return any(self._shapes(var, op, in_memory and isinstance(type, Sigma)) for op in type.ops)
         return True

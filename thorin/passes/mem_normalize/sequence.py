@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from thorin.analysis.effects import Placement, branch_of, place_effects
+from thorin.analysis.calls import branch_of
+from thorin.analysis.effects import Placement, place_effects
 from thorin.dialects.base import is_effect
 from thorin.dialects.direct import is_call, is_pure_call
 from thorin.dialects.mem import is_token
@@ -124,17 +125,17 @@ class Sequencer(Rewriter):
 
     def _finish(self, old: Lam, last_param: list[Def]) -> None:
         world, body = self.world, old.body
-        edges, branch = self.placement.on_edge.get(old), branch_of(old)
-        if edges and branch:
-            index, arg = self.rewrite(branch.index), body.ops[1]
+        edges = self.placement.on_edge.get(old)
+        if edges and (branch := branch_of(old.call.callee)):
+            selector, arg = self.rewrite(branch.selector), old.call.arg
             self.rewrite(arg)
-            arms = [continuation(world, [], "arm")[0] for _ in branch.tuple.ops]
-            self.thread.jump(world.extract(world.tuple(arms), index), [])
-            for position, (arm, target) in enumerate(zip(arms, branch.tuple.ops, strict=True)):
+            arms = [continuation(world, [], "arm")[0] for _ in branch.arms]
+            self.thread.branch(arms, selector)
+            for position, (arm, target) in enumerate(zip(arms, branch.arms, strict=True)):
                 ends = partial(self._jump, target, arg, body, [] if is_cn(old.type) else last_param)
                 self._continuation(arm, edges.get(position, []), ends)
         elif is_cn(old.type):
-            self._jump(body.ops[0], body.ops[1], body, [])
+            self._jump(old.call.callee, old.call.arg, body, [])
         else:
             results = self._flatten(self.types.shape(old.type.codom), body)
             self.thread.jump(last_param[0], results)
@@ -148,7 +149,7 @@ class Sequencer(Rewriter):
             target = (
                 self.boundary.entry(callee)
                 if isinstance(callee, Lam)
-                else self.world.call("%ffi.call", self.rewrite(callee.ops[1]))
+                else self.world.call("%ffi.call", self.rewrite(callee.arg))
             )
             value = self.rewrite(arg)
             self.world.here = call.span
@@ -156,8 +157,7 @@ class Sequencer(Rewriter):
         if isinstance(head := uncurry(callee)[0], Axiom) and not (isinstance(callee, App) and callee.axiom):
             raise ThorinError(f"`{head.name}` cannot be compiled to code", call.span)
         target, args = self.rewrite(callee), self._flatten(self.types.shape(type.dom), arg)
-        self.world.here = call.span
-        return self.thread.jump(target, [*args, *extra])
+        return self.thread.jump(target, [*args, *extra], at=call)
 
     def _flatten(self, shape: Shape, old: Def) -> list[Def]:
         if shape.parts and isinstance(old, Tuple):
@@ -170,13 +170,11 @@ class Sequencer(Rewriter):
         world = self.world
         operation = self.rewrite(old.callee)
         operands = [self.rewrite(part) for part in world.parts(old.arg)][1:]
-        world.here = old.span
-        value = self.thread.perform(operation, operands)
+        value = self.thread.perform(operation, operands, at=old)
         return world.unit if value is None else world.tuple([world.unit, value])
 
     def _call(self, old: App) -> Def:
-        world, function = self.world, old.callee.ops[1] if old.axiom else old.callee
+        function = old.leading if old.axiom else old.callee
         target, result = self.rewrite(function), self.types.shape(old.type)
         args = self._flatten(self.types.shape(old.callee.type.ops[0]), old.arg)
-        world.here = old.span
-        return result.join(iter(self.thread.call(target, args, self.types.params(old.type))))
+        return result.join(iter(self.thread.call(target, args, self.types.params(old.type), at=old)))

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from attrs import define
 
-from thorin.analysis.calls import forwarded, params_of
+from thorin.analysis.calls import forwarded, param_types, params_of
 from thorin.analysis.census import Census
 from thorin.ir.nodes import Def, Lam, Pi
 from thorin.ir.walk import reachable
@@ -109,8 +109,7 @@ class Inliner:
             stub, frame = next_stub, self._open(next_stub, args, is_copy=next_stub.uses > 1)
         if next_stub and self.specialize:
             callee, args = self._specialized(callee, next_stub, args)
-        self.world.here = site.span
-        thread.jump(callee, args)
+        thread.jump(callee, args, at=site)
 
     def _open(self, stub: Stub, args: list[Def], is_copy: bool) -> Frame:
         """Bind the parameters. The only copy of a lambda needs no frame of its own."""
@@ -167,8 +166,12 @@ class Inliner:
     def _reveals(self, lam: Lam, known: list[int]) -> bool:
         """Whether inlining `lam` makes a function known: one that it takes, or one that it returns."""
         position = self.census.returns.position(lam.type)
-        results = () if position is None else lam.type.dom.ops[position + 1].ops[0].ops
-        return any(i != position or any(isinstance(result, Pi) for result in results) for i in known)
+        if any(i != position for i in known):  # it is given a known function
+            return True
+        if position is None or position not in known:
+            return False
+        return_type = param_types(self.world, lam.type)[position]
+        return any(isinstance(result, Pi) for result in param_types(self.world, return_type))
 
     def _known_functions(self, args: list[Def]) -> list[int]:
         return [position for position, arg in enumerate(args) if arg in self.stubs]
@@ -194,7 +197,7 @@ class Inliner:
             params = params_of(self.world, old)
             for position, passed in fixable.items():
                 self.add_uses(args[position], census.uses[params[position]] - passed - 1)
-            types = [type for i, type in enumerate(self.world.fields(callee.type.ops[0])[1:]) if i not in fixed]
+            types = [type for i, type in enumerate(param_types(self.world, callee.type)) if i not in fixed]
             copy = self.specializations[key] = stub.frame.stub(old, continuation_type(self.world, types))
             self.stubs[copy] = Stub(old, stub.frame, 2, fixed)
         return self.specializations[key], rest

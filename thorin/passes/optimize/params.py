@@ -14,7 +14,7 @@ from thorin.analysis.dominators import Dominators
 from thorin.ir.nodes import Def, Lam, Pi, Tuple
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.walk import reachable
-from thorin.passes.cps import call, continuation_type
+from thorin.passes.cps import continuation_type
 
 
 def prune(census: Census, only_returns: bool = False) -> None:
@@ -52,7 +52,7 @@ def _dead(census: Census, sources: dict[Def, list[Def]]) -> list[Def]:
     """The parameters that are at most passed to other dead ones."""
     world, passed, whole = census.world, Counter[Def](), []
     for lam, body in census.bodies.items():
-        arg, is_known = lam.body.ops[1], census.is_known(body.callee)
+        arg, is_known = lam.call.arg, census.is_known(body.callee)
         if is_known and isinstance(arg, Tuple):
             passed.update(body.args)
         if (arg is lam.var and not is_known) or (body.effects and body.effects[0].arg is lam.var):
@@ -107,10 +107,9 @@ class _Pruning(Rewriter):
             )
         if not (isinstance(callee, Lam) and callee.var in self.changed):
             return super().fill(old, new)
-        mem, pairs = self.rewrite(world.part(old.body.ops[1], 0)), zip(params_of(world, callee), args, strict=True)
+        mem, pairs = self.rewrite(world.part(old.call.arg, 0)), zip(params_of(world, callee), args, strict=True)
         target, kept = self.rewrite(callee), [self.rewrite(arg) for param, arg in pairs if param not in self.removed]
-        world.here = old.body.span
-        world.define(new, call(world, target, mem, kept))
+        world.define(new, self.app(target, world.tuple([mem, *kept]), at=old.body))
         return None
 
     def _value(self, param: Def) -> Def | None:

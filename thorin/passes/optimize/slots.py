@@ -10,7 +10,7 @@ from thorin.analysis.calls import Body, choices_of, operands_of, params_of, resu
 from thorin.analysis.census import Census
 from thorin.dialects.base.layout import layout
 from thorin.dialects.mem import is_slot, pointee
-from thorin.ir.nodes import App, Def, Lam, Tuple, is_op
+from thorin.ir.nodes import App, Def, Extract, Lam, Tuple, is_op
 from thorin.ir.walk import reachable
 from thorin.passes.cps import BlockRewriter, continuation_type
 
@@ -27,8 +27,10 @@ def promote(census: Census) -> None:
     for lam, body in census.bodies.items():
         for effect in body.effects:
             # An argument that is no tuple is the slot's whole result, which `uses` does not count.
-            if _is_access(effect) and isinstance(effect.arg, Tuple) and effect.arg.ops[1] in slots:
-                accesses[effect.arg.ops[1]].append(lam)
+            if _is_access(effect) and isinstance(effect.arg, Tuple):
+                pointer = operands_of(world, effect)[0]
+                if pointer in slots:
+                    accesses[pointer].append(lam)
     users: dict[Lam, list[Lam]] = {lam: [] for lam in census.bodies}
     for user, mentioned in census.mentions.items():
         for lam in mentioned:
@@ -68,8 +70,8 @@ def _is_block(census: Census, lam: Lam, users: list[Lam]) -> bool:
     if len(users) != 1 or census.uses[lam] != 1:
         return False
     _, callee, args = census.bodies[users[0]]
-    if lam in choices_of(callee):
-        return census.uses[callee] == census.uses[callee.ops[0]] == 1
+    if isinstance(callee, Extract) and lam in choices_of(callee):
+        return census.uses[callee] == census.uses[callee.tuple] == 1
     return isinstance(callee, Lam) and callee.foreign and args[-1] is lam  # any other callee might return twice
 
 
@@ -122,5 +124,4 @@ class _Promotion(BlockRewriter):
             if lam in self.carried and not self._takes(lam):
                 self.inherited[lam] = {slot: self.contents[slot] for slot in self.carried[lam]}
         callee, args = self.rewrite(body.callee), [self.rewrite(arg) for arg in body.args]
-        self.world.here = old.body.span
-        self.thread.jump(callee, [*args, *[self.contents[slot] for slot in self._takes(body.callee)]])
+        self.thread.jump(callee, [*args, *[self.contents[slot] for slot in self._takes(body.callee)]], at=old.body)
