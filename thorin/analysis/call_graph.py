@@ -4,28 +4,10 @@ from __future__ import annotations
 
 from thorin.analysis.calls import choices_of
 from thorin.analysis.flow import Flow
+from thorin.analysis.type_classes import TypeClasses
 from thorin.dialects.clos.record import is_closure
 from thorin.ir.nodes import App, Def, Lam, uncurry
 from thorin.ir.walk import components
-from thorin.ir.world import World
-
-
-class TypeClasses:
-    """One representative for types that are equal by structure. Only recursive types need the search."""
-
-    def __init__(self, world: World) -> None:
-        self.world = world
-        self._known: dict[Def, Def] = {}
-        self._recursive: list[Def] = []
-
-    def of(self, type: Def) -> Def:
-        if not type.marks:
-            return type
-        if type not in self._known:
-            twin = next((other for other in self._recursive if self.world.equal(other, type)), None)
-            self._known[type] = twin or type
-            self._recursive += [] if twin else [type]
-        return self._known[type]
 
 
 def callee_operand(callee: Def, operation: str) -> Def | None:

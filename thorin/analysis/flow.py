@@ -10,21 +10,14 @@ from functools import cached_property
 
 from thorin.analysis.calls import Body, body_of, choices_of, operands_of, params_of
 from thorin.analysis.dominators import Dominators
+from thorin.analysis.returns import raw_continuation
 from thorin.dialects.base import is_effect
-from thorin.ir.nodes import Def, Lam, Pi, is_type
+from thorin.ir.nodes import Def, Lam, is_type
 from thorin.ir.walk import components
 from thorin.ir.world import World
 
 # Which argument after `mem` is the return continuation of a callee, if any.
 ReturnPosition = Callable[[Def], int | None]
-
-
-def raw_continuation(callee: Def) -> int | None:
-    """The return position after closure conversion, when all other function values are closures."""
-    for position, field in enumerate(callee.type.ops[0].ops):
-        if field.__class__ is Pi:
-            return position - 1
-    return None
 
 
 class Flow:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from thorin.analysis.c_signature import is_compiled
 from thorin.api.jit import Exports
 from thorin.backends.c.exports import signature
 from thorin.backends.c.types import Float, Pointer, bare, is_empty
 from thorin.ir.source import ThorinError
 from thorin.ir.world import World
 from thorin.passes.autodiff.gradient_export import GradientExport
-from thorin.passes.lower import is_compiled
 
 
 class Gradient:

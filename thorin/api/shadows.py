@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from thorin.backends.c.types import Array, Float, Pointer, Struct, Type, bare, dimensions
+from thorin.backends.c.types import Array, Float, Pointer, Struct, Type, bare, holds
 
 
 class Buffers:
@@ -57,11 +57,7 @@ def _end(arrays: list[np.ndarray]) -> int:
     return max(_start(array) + array.nbytes for array in arrays)
 
 
-def _holds_pointer(type: Type) -> bool:
-    element = dimensions(type)[1]
-    if isinstance(element, Struct):
-        return any(_holds_pointer(member.type) for member in element.members)
-    return isinstance(element, Pointer)
+_holds_pointer = holds(lambda type: isinstance(type, Pointer))
 
 
 def gradient_by(type: Type, shadow: Any, floats: Iterator[float]) -> Any:
@@ -72,9 +68,9 @@ def gradient_by(type: Type, shadow: Any, floats: Iterator[float]) -> Any:
         case Struct() if bare(type) is not type:
             return gradient_by(bare(type), shadow, floats)
         case Struct():
-            return tuple(gradient_by(m.type, item, floats) for m, item in zip(type.present, shadow, strict=True))
+            return tuple([gradient_by(m.type, item, floats) for m, item in zip(type.present, shadow, strict=True)])
         case Array(element):
-            return tuple(gradient_by(element, item, floats) for item in shadow)
+            return tuple([gradient_by(element, item, floats) for item in shadow])
     return _in_memory(shadow) if isinstance(type, Pointer) else None
 
 

@@ -21,6 +21,7 @@ from thorin.backends.c.types import (
     Type,
     bare,
     dimensions,
+    holds,
     is_empty,
     is_sized,
     layout,
@@ -31,6 +32,7 @@ from thorin.ir.nodes import App, Coerce, Def, Extract, Pack, Tuple
 _FLOAT_CODES = {2: "e", 4: "f", 8: "d"}
 _C_INTS = {1: ctypes.c_uint8, 2: ctypes.c_uint16, 4: ctypes.c_int32, 8: ctypes.c_int64}
 _C_FLOATS = {4: ctypes.c_float, 8: ctypes.c_double}
+_holds_pointer = holds(lambda type: isinstance(type, Pointer | Function))
 
 
 class Call(Protocol):
@@ -100,7 +102,7 @@ class Converter:
                 return struct.unpack_from(_FLOAT_CODES[size], place, offset)[0]
             case Array(element, int(length)):
                 stride = layout(element).size
-                return tuple(self.read(element, place, offset + i * stride) for i in range(length))
+                return tuple([self.read(element, place, offset + i * stride) for i in range(length)])
             case Struct():
                 values = self.read_members(type, place, offset)
                 return values[0] if bare(type) is not type else tuple(values) or None
@@ -130,7 +132,7 @@ class Converter:
     def _write_elements(self, type: Type, items: Sequence[Any], place: memoryview, offset: int, where: str) -> Any:
         stride = layout(type).size
         return tuple(
-            self.write(type, item, place, offset + i * stride, f"{where}[{i}]") for i, item in enumerate(items)
+            [self.write(type, item, place, offset + i * stride, f"{where}[{i}]") for i, item in enumerate(items)]
         )
 
     def _integer(self, type: Int, value: Any, where: str) -> int:
@@ -196,7 +198,7 @@ class Converter:
         if known is not None:
             return known
         if isinstance(node, Tuple):
-            return tuple(self._evaluate(op) for op in node.ops)
+            return tuple([self._evaluate(op) for op in node.ops])
         if isinstance(node, Pack) and not node.bound:
             return (self._evaluate(node.body),) * self._evaluate(node.size)
         if isinstance(node, Extract):
@@ -214,13 +216,6 @@ def _items(value: Any, count: object, where: str) -> Sequence[Any]:
     if len(value) != count:
         raise ValueError(f"{where} must have {count} elements, not {len(value)}")
     return list(value)
-
-
-def _holds_pointer(type: Type) -> bool:
-    element = dimensions(type)[1]
-    if isinstance(element, Struct):
-        return any(_holds_pointer(member.type) for member in element.members)
-    return isinstance(element, Pointer | Function)
 
 
 def _ctypes_pointer(type: Pointer) -> Any:

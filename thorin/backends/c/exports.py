@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from thorin.backends.c.types import Array, Count, Float, Function, Int, Member, Pointer, Struct, Type, is_sized
-from thorin.backends.llvm.abi.signature import MAX_PARAMETERS
+from thorin.analysis.c_signature import check_count, check_sized, describing, is_compiled, is_spread, sides
+from thorin.backends.c.types import Array, Count, Float, Function, Int, Member, Pointer, Struct, Type
 from thorin.dialects.base import Layout
-from thorin.dialects.base.layout import layout
-from thorin.dialects.mem import is_token
+from thorin.dialects.base.layout import check_depth, layout, runtime_layout
+from thorin.dialects.math import is_float
+from thorin.dialects.mem import is_pointer, is_token
 from thorin.ir.nodes import Arr, Def, Idx, Lam, Lit, Pi, Sigma, Top, Tuple, Var, idx_size, is_cn, is_op
 from thorin.ir.source import ThorinError
 from thorin.ir.types import holds_function
 from thorin.ir.world import World
-from thorin.passes.lower import is_compiled
 
 
 def signatures(world: World) -> dict[str, Function]:
@@ -30,7 +30,7 @@ class _Reader:
     def __init__(self, world: World) -> None:
         self.world = world
         self._structs: dict[tuple[Def, bool], Struct] = {}
-        self._unfinished: set[Pi] = set()
+        self._unfinished: set[Def] = set()
 
     def export(self, lam: Lam) -> Function:
         self.world.here = lam.span
@@ -38,38 +38,32 @@ class _Reader:
 
     def function(self, type: Pi, var: Def | None = None) -> Function:
         """The parameters take their names from `var`."""
-        if type in self._unfinished:
-            raise self.world.error(f"the recursive function type `{self.world.show(type)}` has no C signature")
-        self._unfinished.add(type)
-        exit = _return_type(type, set()) if is_cn(type) else None
-        params = self._components(type.dom, var, exit is not None)
+        inputs, output = sides(self.world, type)
+        check_count(self.world, inputs)
+        takes_return = is_cn(type) and output is not None
+        with describing(self.world, type, self._unfinished):
+            params = self._components(type.dom, var, but_last=takes_return)
+            result = self._value(output or self.world.unit_type)
         match params.members:
-            case [Member(type=Struct(name=None) as inner)] if exit:
+            case [Member(type=Struct(name=None) as inner)] if takes_return:
                 params = inner  # `.fun` wraps its parameters in a tuple
-        result = exit.dom if exit else self.world.unit_type if is_cn(type) else type.codom
-        function = Function(params, self._value(result), returns=exit is not None or not is_cn(type))
-        self._unfinished.remove(type)
-        return function
+        return Function(params, result, returns=output is not None)
 
     def _components(self, type: Def, value: Def | None, but_last: bool = False) -> Struct:
         world = self.world
-        if not _is_tuple(type):
+        if not is_spread(type):
             return Struct(None, [] if but_last else [Member(value.name if value else None, self._value(type))])
-        if (world.count(type) or 0) > MAX_PARAMETERS and isinstance(type, Arr):
-            raise world.error(f"a C function takes at most {MAX_PARAMETERS} parameters")
         fields = type.ops if isinstance(type, Sigma) else world.fields(type)
         members = []
         for position, field in enumerate(fields[:-1] if but_last else fields):
             part = value and world.part(value, position)
-            inner = self._components(field, part) if _is_tuple(field) else self._value(field)
+            inner = self._components(field, part) if is_spread(field) else self._value(field)
             members.append(Member(part.name if part else None, inner, _var(type, position)))
         return Struct(None, members)
 
     def _value(self, type: Def) -> Type:
-        found = self._type(type, stored=False)
-        if not is_sized(found):
-            raise self.world.error(f"`{self.world.show(type)}` cannot be passed by value: its size is not a constant")
-        return found
+        check_sized(self.world, type)
+        return self._type(type, stored=False)
 
     def _type(self, type: Def, stored: bool) -> Type:
         world, known = self.world, layout(type)
@@ -78,7 +72,7 @@ class _Reader:
         if type is world.nat:
             return Int(8, 1 << 64, signed=False)
         if isinstance(type, Idx):
-            size = known.size if known else 8
+            size = runtime_layout(type).size
             whole = idx_size(type) == 1 << 8 * size
             return Int(size, None if whole else _count(type.size), signed=whole and size >= 4)
         if isinstance(type, Pi):
@@ -87,9 +81,9 @@ class _Reader:
             return Array(self._type(type.body, stored), _count(type.size))
         if isinstance(type, Sigma):
             return self._struct(type, stored)
-        if known and is_op(type, "%math.F"):
+        if known and is_float(type):
             return Float(known.size)
-        if known and is_op(type, "%mem.Ptr") and isinstance(type.ops[1], Tuple):
+        if known and is_pointer(type) and isinstance(type.ops[1], Tuple):
             target, space = type.ops[1].ops
             return Pointer(self._target(target), space.value if isinstance(space, Lit) else 0)
         if is_op(type, "%ffi.Fn"):
@@ -101,6 +95,7 @@ class _Reader:
     def _target(self, type: Def) -> Type | None:
         before = dict(self._structs)
         try:
+            check_depth(self.world, type)
             return self._type(type, stored=True)
         except ThorinError:
             self._structs = before  # forget those that were left unfinished
@@ -115,18 +110,6 @@ class _Reader:
                 name = type.fields[position] if type.fields else None
                 struct.members.append(Member(name, self._type(field, stored), _var(type, position)))
         return self._structs[key]
-
-
-def _return_type(type: Pi, seen: set[Pi]) -> Pi | None:
-    """The last component of the domain, if it is a continuation that does not return itself."""
-    last = type.dom.ops[-1] if _is_tuple(type.dom) and type.dom.ops else type.dom
-    if type in seen or not (isinstance(last, Pi) and is_cn(last)):
-        return None
-    return None if _return_type(last, seen | {type}) else last
-
-
-def _is_tuple(type: Def) -> bool:
-    return (isinstance(type, Sigma) and not type.nominal) or (isinstance(type, Arr) and isinstance(type.size, Lit))
 
 
 def _var(type: Def, position: int) -> Var | None:

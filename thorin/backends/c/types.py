@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from attrs import Factory, define
 
 from thorin.dialects.base import Layout
-from thorin.dialects.base.layout import struct_layout
+from thorin.dialects.base.layout import WORD_LAYOUT, struct_layout
 from thorin.ir.nodes import Def, Var
 
+A = TypeVar("A")
 Count = int | Def | None  # a constant, an expression in earlier members, or unknown
 
 
@@ -47,14 +48,11 @@ class Struct:
 
     name: str | None = None
     members: list[Member] = Factory(list)
+    answers: dict[object, Any] = Factory(dict)
 
     @cached_property
     def present(self) -> list[Member]:
         return [member for member in self.members if not is_empty(member.type)]
-
-    @cached_property
-    def layout(self) -> Layout:
-        return struct_layout(layout(member.type) for member in self.members)[0]
 
     @cached_property
     def placed(self) -> list[tuple[int, Member]]:
@@ -75,18 +73,44 @@ class Function:
 Type = Int | Float | Pointer | Array | Struct | Function
 
 
+def _remembered(question: Callable[[Type], A]) -> Callable[[Type], A]:
+    """Structs share members, so each keeps its answers. Unlike a property or `cache`, this takes no C stack."""
+
+    def ask(type: Type) -> A:
+        answers = type.answers if isinstance(type, Struct) else {}
+        if ask not in answers:
+            answers[ask] = question(type)
+        return cast("A", answers[ask])
+
+    return ask
+
+
+def holds(is_wanted: Callable[[Type], bool]) -> Callable[[Type], bool]:
+    """The question whether a value of a type has a wanted one in it, at any depth."""
+
+    @_remembered
+    def ask(type: Type) -> bool:
+        if isinstance(type, Array):
+            return is_wanted(type) or (type.length != 0 and ask(type.element))
+        inside = [ask(member.type) for member in type.members] if isinstance(type, Struct) else []
+        return is_wanted(type) or any(inside)
+
+    return ask
+
+
+_holds_data = holds(lambda type: not isinstance(type, Array | Struct))
+_holds_unsized = holds(lambda type: isinstance(type, Array) and not isinstance(type.length, int))
+
+
 def is_empty(type: Type) -> bool:
-    if isinstance(type, Array):
-        return type.length == 0 or is_empty(type.element)
-    return isinstance(type, Struct) and not type.present
+    return not _holds_data(type)
 
 
 def is_sized(type: Type) -> bool:
-    if isinstance(type, Array):
-        return isinstance(type.length, int) and is_sized(type.element)
-    return not isinstance(type, Struct) or all(is_sized(member.type) for member in type.members)
+    return not _holds_unsized(type)
 
 
+@_remembered
 def layout(type: Type) -> Layout:
     """The layout of a type that `is_sized`."""
     if isinstance(type, Int | Float):
@@ -96,8 +120,8 @@ def layout(type: Type) -> Layout:
         element = layout(type.element)
         return Layout(element.size * type.length, element.align)
     if isinstance(type, Struct):
-        return type.layout
-    return Layout(8, 8)
+        return struct_layout([layout(member.type) for member in type.members])[0]
+    return WORD_LAYOUT
 
 
 def bare(type: Type) -> Type:
@@ -116,10 +140,12 @@ def dimensions(type: Type) -> tuple[list[Count], Type]:
     return lengths, type
 
 
-def flatten(params: Struct, start: int = 0) -> Iterator[tuple[int, Member]]:
+def flatten(params: Struct, start: int = 0) -> list[tuple[int, Member]]:
     """The C parameters, each with its offset if `params` lay in memory."""
+    found = []
     for offset, member in params.placed:
         if isinstance(member.type, Struct) and not member.type.name:
-            yield from flatten(member.type, start + offset)
+            found += flatten(member.type, start + offset)
         elif not is_empty(member.type):
-            yield start + offset, member
+            found.append((start + offset, member))
+    return found

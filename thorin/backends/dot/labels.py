@@ -10,6 +10,7 @@ from thorin.analysis.calls import choices_of
 from thorin.backends.dot.outline import Outline, ends_in_call
 from thorin.dialects.mem import is_token
 from thorin.ir.nodes import App, Axiom, Binder, Coerce, Def, Lam, Pack, Tuple, Var, is_type
+from thorin.ir.walk import reachable
 from thorin.syntax.printer.forms import Argument, Forms, Level, annex_name, own_name
 from thorin.syntax.printer.text import Text, joined, layout
 
@@ -116,7 +117,7 @@ class Labels(Forms):
 
 
 def _mentions_type(node: Def) -> bool:
-    return is_type(node) or (isinstance(node, Tuple | Pack) and any(map(_mentions_type, node.ops)))
+    return any(map(is_type, reachable([node], lambda part: part.ops if isinstance(part, Tuple | Pack) else ())))
 
 
 def escape(text: str, width: int = WIDTH) -> str:

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from thorin.analysis.calls import choices_of
 from thorin.analysis.dominators import Dominators
+from thorin.analysis.returns import ReturnsByType
 from thorin.dialects.mem import is_token
 from thorin.ir.free import EMPTY
-from thorin.ir.nodes import App, Arr, Bot, Def, Extract, Insert, Lam, Lit, Pi, Sigma, Tuple, Var, is_cn, is_op, is_type
+from thorin.ir.nodes import App, Arr, Bot, Def, Extract, Insert, Lam, Lit, Sigma, Tuple, Var, is_cn, is_op, is_type
 from thorin.ir.walk import post_order, reachable
 from thorin.ir.world import World
 from thorin.syntax.printer.forms import annex_name
@@ -38,7 +39,7 @@ class Outline:
         self.origin: dict[Def, Def] = {}  # for each value, its step or its lambda
         self.values: dict[Def, list[Def]] = {}  # the other way round
         self.inputs: dict[Def, list[Def]] = {}  # the values and lambdas that a step uses, or the end of a lambda
-        self._returns: dict[Def, bool] = {}
+        self._returns = ReturnsByType(world)
         graph = post_order(roots, self._operands)
         for node in sorted(graph, key=lambda node: (not isinstance(node, Lam), node.gid)):
             if isinstance(node, Lam):
@@ -165,7 +166,7 @@ class Outline:
     def _exits(self, lam: Lam) -> list[Exit]:
         if not (self._operands(lam) and ends_in_call(lam)):
             return []
-        callee, arg = lam.body.ops
+        callee, arg = lam.call.callee, lam.call.arg
         arms = choices_of(callee)
         labels = ("false", "true") if len(arms) == 2 else map(str, range(len(arms)))
         exits = [(arm, "arm", label) for arm, label in zip(arms, labels, strict=True)] or [(callee, "call", "")]
@@ -173,18 +174,14 @@ class Outline:
         if is_op(lam.body, "%affine.For"):
             exits += [(target, "then", label) for target, label in zip(args[:-3:-1], ("exit", "body"), strict=False)]
         elif self._has_return(callee.type):
-            continuations = [arg for arg in args if is_cn(arg.type) and not self._has_return(arg.type)]
+            continuations = [arg for arg in args if self._returns.is_candidate(arg.type)]
             exits += [(target, "then", "") for target in continuations[-1:]]
         return [Exit(to, kind, label) for to, kind, label in exits if isinstance(to, Lam) and to in self.inputs]
 
     def _has_return(self, type: Def) -> bool:
         """Whether a continuation is a function: it takes a continuation that is none."""
-        if type not in self._returns:
-            self._returns[type] = False
-            params = reachable(type.ops[:1], lambda part: part.ops if isinstance(part, Sigma | Arr) else ())
-            continuations = [param for param in params if isinstance(param, Pi) and param.complete and is_cn(param)]
-            self._returns[type] = not all([self._has_return(param) for param in continuations])  # noqa: C419
-        return self._returns[type]
+        params = reachable(type.ops[:1], lambda part: part.ops if isinstance(part, Sigma | Arr) else ())
+        return any(self._returns.is_candidate(param) for param in params)
 
     def _group(self, roots: list[Lam]) -> tuple[dict[Lam, Lam], dict[Lam, list[Lam]]]:
         """A block is only jumped to, and only from one function."""

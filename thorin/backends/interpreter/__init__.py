@@ -16,7 +16,8 @@ from thorin.backends.interpreter.plans import Plans
 from thorin.backends.interpreter.signature import Signature, build, scalars, strip
 from thorin.backends.interpreter.values import Closure, Exited, Poison
 from thorin.dialects.base import TypeOp, meaning_of
-from thorin.ir.nodes import Def, Lam, idx_size, is_op
+from thorin.dialects.math import is_float
+from thorin.ir.nodes import Def, Lam, idx_size
 from thorin.ir.process import roomy
 from thorin.ir.source import ThorinError
 from thorin.ir.world import World
@@ -133,6 +134,6 @@ def _number(world: World, type: Def, value: Any) -> Any:
     size, meaning = idx_size(type), meaning_of(type)
     if size and isinstance(value, int) and -size // 2 <= value < size:
         return value % size
-    if is_op(type, "%math.F") and isinstance(meaning, TypeOp) and isinstance(value, int | float):
+    if is_float(type) and isinstance(meaning, TypeOp) and isinstance(value, int | float):
         return meaning.decode(type, meaning.encode(type, float(value)) or 0)
     raise world.error(f"{value!r} is not a value of type `{world.show(type)}`")

@@ -9,16 +9,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from thorin.analysis.c_signature import fields, holds_data, is_aggregate, parameters
 from thorin.backends.interpreter.isolation import Child
 from thorin.backends.interpreter.machine import Interpreter
 from thorin.backends.interpreter.memory import Pointer
-from thorin.backends.interpreter.signature import Signature, build, fields, is_aggregate, is_empty, scalars, strip
+from thorin.backends.interpreter.signature import Signature, build, scalars, strip
 from thorin.backends.interpreter.values import Builtin, Function, Poison
 from thorin.backends.llvm.targets import find_target
 from thorin.backends.native import toolchain
 from thorin.dialects.base import Transfer
-from thorin.dialects.base.layout import layout, width
-from thorin.ir.nodes import Def, Lam, Pi, idx_size, is_op
+from thorin.dialects.base.layout import runtime_layout, width
+from thorin.dialects.math import is_float
+from thorin.ir.nodes import Def, Lam, Pi, idx_size
 from thorin.ir.source import ThorinError
 
 _INTEGERS = {1: ctypes.c_uint8, 2: ctypes.c_uint16, 4: ctypes.c_uint32, 8: ctypes.c_uint64}
@@ -68,23 +70,23 @@ class Foreign:
         world.here = here
         if signature.output is None:
             raise world.error("this C function has no return continuation, but it returned")
-        results = _take_apart(result)
+        results = iter(_take_apart(result))
         return returns_to, build(world, signature.output, lambda leaf: self._from_c(leaf, next(results)))
 
     def _prototype(self, type: Def) -> tuple[Signature, Any]:
         if type not in self._prototypes:
             signature = Signature(self.world, type)
-            result = None if signature.output is None or is_empty(signature.output) else self._c_type(signature.output)
-            self._prototypes[type] = signature, ctypes.CFUNCTYPE(result, *map(self._c_type, signature.parameters()))
+            result = self._c_type(signature.output) if signature.output and holds_data(signature.output) else None
+            params = [self._c_type(param) for param in parameters(self.world, signature.inputs)]
+            self._prototypes[type] = signature, ctypes.CFUNCTYPE(result, *params)
         return self._prototypes[type]
 
     def _c_type(self, type: Def) -> Any:
         if is_aggregate(type):
-            members = [self._c_type(field) for field in fields(self.world, type) if not is_empty(field)]
+            members = [self._c_type(field) for field in fields(self.world, type) if holds_data(field)]
             named = [(f"m{position}", member) for position, member in enumerate(members)]
             return members[0] if len(members) == 1 else _struct(named)
-        known = layout(type)
-        c_type = (_FLOATS if is_op(type, "%math.F") else _INTEGERS).get(known.size if known else 8)
+        c_type = (_FLOATS if is_float(type) else _INTEGERS).get(runtime_layout(type).size)
         if c_type is None:
             raise self.world.error(f"the interpreter cannot pass `{self.world.show(type)}` to C")
         return c_type
@@ -153,9 +155,7 @@ def _assemble(c_type: Any, leaves: Iterator[Any]) -> Any:
     return next(leaves)
 
 
-def _take_apart(value: Any) -> Iterator[Any]:
-    if isinstance(value, ctypes.Structure):
-        for member in value._fields_:
-            yield from _take_apart(getattr(value, member[0]))
-    else:
-        yield value
+def _take_apart(value: Any) -> list[Any]:
+    if not isinstance(value, ctypes.Structure):
+        return [value]
+    return [leaf for member in value._fields_ for leaf in _take_apart(getattr(value, member[0]))]

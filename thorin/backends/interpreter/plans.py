@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 from thorin.analysis.calls import choices_of
 from thorin.analysis.effects import place_effects
+from thorin.analysis.returns import ReturnsByType
 from thorin.backends.interpreter import pure
 from thorin.backends.interpreter.values import Partial
 from thorin.dialects.base import Effect, Op, is_effect, meaning_of
 from thorin.dialects.direct import is_call, is_pure_call, makes_call
 from thorin.dialects.mem import holds_token
 from thorin.ir.free import EMPTY
-from thorin.ir.nodes import App, Arr, Axiom, Def, Lam, Lit, Pack, Sigma, Tuple, is_cn, is_op, is_type, uncurry
+from thorin.ir.nodes import App, Axiom, Def, Lam, Lit, Pack, Tuple, is_cn, is_op, is_type, uncurry
 from thorin.ir.walk import post_order, reachable
 from thorin.ir.world import World
 
@@ -45,6 +46,7 @@ class Plans(dict[Def, Plan]):
         self.world = world
         self.graph = post_order([entry], attrgetter("ops"))
         self._volatile: dict[Def, bool] = {}
+        self._returns = ReturnsByType(world)
         self._calling: dict[Def, bool] = {}
         placement = place_effects(world, [entry], self._is_ordered, self._is_lazy)
         # What only the elements of a selection among calls need waits until one is selected.
@@ -62,7 +64,7 @@ class Plans(dict[Def, Plan]):
 
     def return_position(self, lam: Lam) -> int | None:
         """Which parameter of a continuation is its return, if it is a function with one clear return."""
-        returns = _returns_of(lam.type)
+        returns = self._returns.candidates(lam.type)
         return returns[0] if len(returns) == 1 and lam not in self._blocks else None
 
     def _plan(self, node: Def) -> tuple[Kind, tuple[Def, ...], Any]:
@@ -128,17 +130,6 @@ def transfers(meaning: object) -> bool:
 
 def _overrides(meaning: object, method: Callable[..., Any]) -> bool:
     return getattr(type(meaning), method.__name__, method) is not method
-
-
-def _returns_of(type: Def, seen: tuple[Def, ...] = ()) -> list[int]:
-    """The positions of the parameters that are continuations, and take no such parameter themselves."""
-    dom = type.ops[0]
-    params = dom.ops if isinstance(dom, Sigma) else (dom.body,) * 2 if isinstance(dom, Arr) else (dom,)
-    return [
-        position
-        for position, param in enumerate(params)
-        if is_cn(param) and param not in seen and not _returns_of(param, (*seen, param))
-    ]
 
 
 def _blocks_in(node: Def) -> tuple[Def, ...]:

@@ -10,10 +10,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from thorin.analysis.call_graph import CallGraph
-from thorin.analysis.calls import param_types
+from thorin.analysis.returns import raw_sides
 from thorin.backends.llvm.types import Types
 from thorin.dialects.base.layout import runtime_layout
-from thorin.ir.nodes import Def, Lam, Pi
+from thorin.ir.nodes import Def, Lam
 from thorin.ir.walk import components
 
 INTEGER_REGISTERS, FLOAT_REGISTERS = 6, 8
@@ -65,10 +65,11 @@ def signatures(calls: CallGraph, types: Types) -> dict[Def, Signature]:
 
 def _sides(calls: CallGraph, target: Def) -> tuple[list[Def], list[Def] | None]:
     world = calls.flow.world
-    fields = param_types(world, target.type) if isinstance(target, Lam) else [target, *world.fields(target.ops[1])[1:]]
-    results = next((param_types(world, field) for field in fields if isinstance(field, Pi)), None)
     world.here = target.span
-    return [field for field in fields if not isinstance(field, Pi)], results
+    if isinstance(target, Lam):
+        return raw_sides(world, target.type.dom)
+    params, results = raw_sides(world, target.ops[1])
+    return [target, *params], results  # a closure is passed to its own code
 
 
 def _plain(convention: str, types: Types, params: list[Def], results: list[Def] | None) -> Signature:

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from thorin.dialects.base import TypeOp, meaning_of
-from thorin.dialects.base.layout import width
+from thorin.dialects.base.layout import check_depth, width
 from thorin.ir.nodes import Arr, Def, Idx, Lit, Pi, Sigma
-from thorin.ir.types import depth
 from thorin.ir.world import World
-
-MAX_DEPTH = 4096  # LLVM walks a type by recursion, on a stack of fixed size
 
 
 class Types:
@@ -21,8 +18,7 @@ class Types:
     def of(self, type: Def) -> str:
         text = self._known.get(type)
         if text is None:
-            if depth(type) > MAX_DEPTH:
-                raise self.world.error(f"a type that is nested more than {MAX_DEPTH} deep cannot be compiled")
+            check_depth(self.world, type)
             text = self._known[type] = self._spell(type)
         return text
 

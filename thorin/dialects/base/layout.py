@@ -6,10 +6,16 @@ from collections.abc import Iterable
 
 from thorin.dialects.base.op import Layout, TypeOp, meaning_of
 from thorin.ir.nodes import Arr, Def, Extract, Idx, Lit, Pi, Sigma, Top, Tuple, idx_size
-from thorin.ir.types import bottom_up
+from thorin.ir.types import bottom_up, depth
 from thorin.ir.world import World
 
 WORD_LAYOUT = Layout(8, 8)
+MAX_DEPTH = 4096  # LLVM and ctypes walk a type by recursion, on a stack of fixed size
+
+
+def check_depth(world: World, type: Def) -> None:
+    if depth(type) > MAX_DEPTH:
+        raise world.error(f"a type that is nested more than {MAX_DEPTH} deep cannot be compiled")
 
 
 def width(type: Def) -> int:

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-from thorin.analysis.call_graph import TypeClasses
 from thorin.analysis.calls import Body, body_of, param_position, param_types, params_of
+from thorin.analysis.type_classes import TypeClasses
 from thorin.dialects.base import is_effect
 from thorin.ir.nodes import App, Def, Lam, Pi, is_cn, is_op
 from thorin.ir.walk import nodes, reachable

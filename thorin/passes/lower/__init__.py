@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from thorin.dialects.compile import is_pipeline
-from thorin.ir.nodes import Def, Lam
+from thorin.analysis.c_signature import is_compiled
+from thorin.ir.nodes import Def
 from thorin.ir.source import Note
 from thorin.ir.walk import nodes
 from thorin.ir.world import World
@@ -28,10 +28,6 @@ def lower(world: World) -> None:
     if _in_direct_style(graph):
         # Splitting a continuation at a call would move effects out of their branches, unless both are placed at once.
         Sequencer(world).run()
-
-
-def is_compiled(name: str, lam: Lam) -> bool:
-    return not (name.startswith("internal_") or is_pipeline(lam))
 
 
 def _in_direct_style(graph: Iterable[Def]) -> Note | None:

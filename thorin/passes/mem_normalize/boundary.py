@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
+from thorin.analysis.c_signature import check_count, sides
+from thorin.analysis.calls import params_of
 from thorin.ir.free import EMPTY
 from thorin.ir.nodes import App, Bot, Def, Extract, Lam, Pi, Tuple, is_cn
 from thorin.ir.rewrite import Rewriter
@@ -47,7 +49,8 @@ class Boundary:
     def call(self, thread: Thread, type: Pi, callee: Def, arg: Def) -> None:
         """End `thread` with a call of a C function. `arg` is the whole argument, with the return if `type` has one."""
         world = self.world
-        inputs, output = self.c.sides(type)
+        inputs, output = sides(world, type)
+        check_count(world, inputs)
         values = world.parts(arg) if inputs and output is not None else [arg]
         args = [leaf for t, v in zip(inputs, values, strict=False) for leaf in self._to_c(self.c.parameter(t), v)]
         if output is None:
@@ -96,8 +99,10 @@ class Boundary:
 
     @cached_property
     def _closed_values(self) -> list[Lam]:
-        graph = nodes(self.world.exports.values())
-        values = {op: None for node in graph for op in node.ops[isinstance(node, App) :] if isinstance(op, Lam)}
+        values: dict[Lam, None] = {}
+        for node in nodes(self.world.exports.values()):
+            operands = [node.arg] if isinstance(node, App) else node.ops  # a callee is not used as a value
+            values |= {op: None for op in operands if isinstance(op, Lam)}
         return [lam for lam in values if self.world.free.of(lam) is EMPTY]
 
     def _export(self, old: Lam, type: Pi) -> Lam:
@@ -105,8 +110,8 @@ class Boundary:
         if isinstance(inner, Lam) and inner.type is type:
             return inner
         entry = self._entries[old] = self.program.stub(old, type)
-        thread, (inputs, output) = Thread(world, entry), self.c.sides(old.type)
-        params = iter(world.parts(entry.var)[1:])
+        thread, (inputs, output) = Thread(world, entry), sides(world, old.type)
+        params = iter(params_of(world, entry))
         values = [self._from_c(self.c.parameter(part), params) for part in inputs]
         if output is None:
             thread.jump(inner, self.flat.shape(inputs[0]).split(values[0]))
@@ -124,7 +129,7 @@ class Boundary:
         world, flat = self.world, self.flat.rewrite(type)
         assert isinstance(flat, Pi)
         lam = world.lam(flat, name)
-        params = iter(world.parts(lam.var)[1:])
+        params = iter(params_of(world, lam))
         arg = self.flat.shape(type.dom).join(params)
         self.call(Thread(world, lam), type, callee, arg if is_cn(type) else world.tuple([arg, next(params)]))
         return lam

@@ -4,37 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from thorin.analysis.returns import is_returning
+from attrs import define
+
+from thorin.analysis import c_signature
 from thorin.dialects.base.layout import unboxed
 from thorin.dialects.mem import is_token
 from thorin.ir.nodes import Arr, Binder, Def, Lit, Pi, Sigma, idx_size, is_cn, is_op
 from thorin.ir.rewrite import Rewriter
-from thorin.ir.types import holds_function
+from thorin.ir.types import bottom_up, holds_function
 from thorin.ir.world import World
 from thorin.passes.cps import continuation_type
 
 MAX_FLAT_ARRAY = 16  # a larger array stays one parameter
 MAX_FLAT_TUPLE = 256
-MAX_C_PARAMETERS = 127
 
 Splits = Callable[[Def, int], bool]  # whether a tuple type, at some depth, is taken apart
 
 
+@define
 class Shape:
     """A list of parameters for the values of an old type. Tokens and `[]` need none."""
 
-    def __init__(self, world: World, type: Def, splits: Splits, depth: int = 0) -> None:
-        self.world = world
-        self.parts: list[Shape] | None = None
-        self.leaves = [type]
-        self.constant: Def | None = None
-        if is_token(type) or (isinstance(type, Sigma) and not type.ops):
-            self.parts, self.leaves = [], []
-        elif idx_size(type) == 1 and splits(type, depth):  # a variable of this type is no node of its own
-            self.constant, self.leaves = world.lit(type, 0), []
-        elif isinstance(type, Sigma | Arr) and (world.count(type) or 0) > 1 and splits(type, depth):
-            self.parts = [Shape(world, field, splits, depth + 1) for field in world.fields(type)]
-            self.leaves = [leaf for part in self.parts for leaf in part.leaves]
+    world: World
+    leaves: list[Def]
+    parts: list[Shape] | None = None
+    constant: Def | None = None
 
     def split(self, value: Def) -> list[Def]:
         if not self.parts:
@@ -48,6 +42,26 @@ class Shape:
         return next(leaves) if self.parts is None else self.world.tuple([part.join(leaves) for part in self.parts])
 
 
+def shape_of(world: World, type: Def, splits: Splits, depth: int = 0) -> Shape:
+    if is_token(type) or (isinstance(type, Sigma) and not type.ops):
+        return Shape(world, [], parts=[])
+    if idx_size(type) == 1 and splits(type, depth):  # a variable of this type is no node of its own
+        return Shape(world, [], constant=world.lit(type, 0))
+    if isinstance(type, Sigma | Arr) and (world.count(type) or 0) > 1 and splits(type, depth):
+        parts = [shape_of(world, field, splits, depth + 1) for field in world.fields(type)]
+        return Shape(world, [leaf for part in parts for leaf in part.leaves], parts)
+    return Shape(world, [type])
+
+
+@bottom_up
+def _size(type: Def, inside: list[int]) -> int:
+    """How many parameters a value needs if no tuple is too large."""
+    if isinstance(type, Arr) and isinstance(type.size, Lit):
+        flat = type.size.value * inside[0]
+        return flat if flat <= MAX_FLAT_ARRAY else 1
+    return sum(inside) if isinstance(type, Sigma) else 1
+
+
 class FlatTypes(Rewriter):
     """A function takes `mem` and then flat parameters, and a direct-style one also a return. A token becomes `[]`.
 
@@ -57,13 +71,12 @@ class FlatTypes(Rewriter):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self._shapes: dict[Def, Shape] = {}
-        self._sizes: dict[Def, int] = {}
         self._unfinished: dict[Def, Binder | None] = {}
 
     def shape(self, type: Def) -> Shape:
         shape = self._shapes.get(type)
         if shape is None:
-            shape = self._shapes[type] = Shape(self.world, type, self._splits)
+            shape = self._shapes[type] = shape_of(self.world, type, self._splits)
         return shape
 
     def params(self, type: Def) -> list[Def]:
@@ -89,18 +102,8 @@ class FlatTypes(Rewriter):
     def _splits(self, type: Def, depth: int) -> bool:
         plain = self.world.sigma(type.ops) if isinstance(type, Sigma) else type
         if isinstance(plain, Arr):
-            return (self.world.count(plain) or 0) * max(self._size(plain.body), 1) <= MAX_FLAT_ARRAY
-        return depth == 0 or self._size(plain) <= MAX_FLAT_TUPLE
-
-    def _size(self, type: Def) -> int:
-        """How many parameters a value needs if no tuple is too large."""
-        if type not in self._sizes:
-            if isinstance(type, Arr) and isinstance(type.size, Lit):
-                flat = type.size.value * self._size(type.body)
-                self._sizes[type] = flat if flat <= MAX_FLAT_ARRAY else 1
-            else:
-                self._sizes[type] = sum([self._size(op) for op in type.ops]) if isinstance(type, Sigma) else 1
-        return self._sizes[type]
+            return (self.world.count(plain) or 0) * max(_size(plain.body), 1) <= MAX_FLAT_ARRAY
+        return depth == 0 or _size(plain) <= MAX_FLAT_TUPLE
 
 
 class CTypes:
@@ -111,24 +114,8 @@ class CTypes:
         self.flat = flat
         self._unfinished: set[Def] = set()
 
-    def sides(self, type: Pi) -> tuple[list[Def], Def | None]:
-        """The components of the domain before the return continuation, and the result if there is one."""
-        if not is_cn(type):
-            return [type.dom], type.codom
-        if not is_returning(type):
-            return [type.dom], None
-        *params, last = self.world.fields(type.dom)
-        return params, last.ops[0]
-
     def parameter(self, type: Def) -> Shape:
-        """A `.rec` sigma is a C struct. Any other tuple is one C parameter for each scalar."""
-
-        def splits(tuple_type: Def, _: int) -> bool:
-            if isinstance(tuple_type, Arr) and (self.world.count(tuple_type) or 0) > MAX_C_PARAMETERS:
-                raise self.world.error(f"a C function takes at most {MAX_C_PARAMETERS} parameters")
-            return isinstance(tuple_type, Arr) or (isinstance(tuple_type, Sigma) and not tuple_type.nominal)
-
-        return Shape(self.world, type, splits)
+        return shape_of(self.world, type, lambda part, _: c_signature.is_spread(part))
 
     def result(self, type: Def) -> Shape:
         """The members of the result stay nested as they are written."""
@@ -138,17 +125,16 @@ class CTypes:
                 return depth == 0 and not tuple_type.nominal
             return depth == 0 and 1 < (self.world.count(tuple_type) or 0) <= MAX_FLAT_ARRAY
 
-        return Shape(self.world, type, splits)
+        return shape_of(self.world, type, splits)
 
     def function(self, type: Pi) -> Pi:
-        if type in self._unfinished:
-            raise self.world.error(f"the recursive function type `{self.world.show(type)}` has no C signature")
-        self._unfinished.add(type)
-        inputs, output = self.sides(type)
-        params = [self.value(leaf) for part in inputs for leaf in self.parameter(part).leaves]
-        if output is not None:
-            params.append(continuation_type(self.world, [self.value(leaf) for leaf in self.result(output).leaves]))
-        self._unfinished.remove(type)
+        inputs, output = c_signature.sides(self.world, type)
+        c_signature.check_count(self.world, inputs)
+        with c_signature.describing(self.world, type, self._unfinished):
+            params = [self.value(leaf) for part in inputs for leaf in self.parameter(part).leaves]
+            if output is not None:
+                results = [self.value(leaf) for leaf in self.result(output).leaves]
+                params.append(continuation_type(self.world, results))
         return continuation_type(self.world, params)
 
     def value(self, type: Def) -> Def:

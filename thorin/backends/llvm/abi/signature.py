@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from thorin.analysis.c_signature import check_count, is_aggregate
+from thorin.analysis.returns import raw_sides
 from thorin.backends.llvm.abi import memory
 from thorin.backends.llvm.abi.classify import CONVENTIONS, LARGEST, Address, Convention, Pieces, Shape
 from thorin.backends.llvm.abi.memory import Block
 from thorin.backends.llvm.targets import Target
 from thorin.backends.llvm.types import Types
 from thorin.dialects.base.layout import layout
-from thorin.ir.nodes import Arr, Def, Pi, Sigma
+from thorin.ir.nodes import Def
 from thorin.ir.world import World
-
-MAX_PARAMETERS = 127  # what every C compiler must accept
 
 
 class Scalar:
@@ -81,19 +81,16 @@ class CSignature:
     """
 
     def __init__(self, world: World, target: Target, types: Types, dom: Def) -> None:
-        params = list(world.fields(dom))[1:]
-        last = params[-1] if params else None
-        results = list(world.fields(last.dom))[1:] if isinstance(last, Pi) else []
-        params = params[:-1] if isinstance(last, Pi) else params
-        if len(params) > MAX_PARAMETERS:
-            raise world.error(f"a C function can have {MAX_PARAMETERS} parameters, but this one has {len(params)}")
+        params, returned = raw_sides(world, dom)
+        results = returned or []
+        check_count(world, params)
         for type in params + results:
             types.of(type)  # reports a type that cannot exist at run time
-            if _is_struct(type) and not layout(type):
+            if is_aggregate(type) and not layout(type):
                 raise world.error(f"`{world.show(type)}` cannot be passed by value, since its size is not a constant")
 
         convention = CONVENTIONS[target.arch]()
-        is_scalar = len(results) == 1 and not _is_struct(results[0])
+        is_scalar = len(results) == 1 and not is_aggregate(results[0])
         self._result = Scalar(types, results[0]) if is_scalar else Struct(types, results, convention.result)
         self._params = [_parameter(types, param, convention) for param in params]
         # A large result is written through a pointer, which comes before the parameters.
@@ -150,14 +147,10 @@ class CSignature:
 
 
 def _parameter(types: Types, type: Def, convention: Convention) -> Scalar | Struct:
-    if _is_struct(type):
+    if is_aggregate(type):
         return Struct(types, [type], convention.struct)
     convention.scalar(types.of(type))
     return Scalar(types, type)
-
-
-def _is_struct(type: Def) -> bool:
-    return isinstance(type, Sigma | Arr)
 
 
 def _typed(types: list[str], values: list[str]) -> str:
