@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Protocol
 
-from thorin.analysis.call_graph import CallGraph
+from thorin.analysis.call_graph import CallGraph, callee_operand
 from thorin.analysis.calls import branch_of, result_of
 from thorin.analysis.flow import Flow
 from thorin.analysis.schedule import open_operands, schedule, uses_of
@@ -13,7 +13,7 @@ from thorin.backends.llvm.builder import Instructions, Program, is_oversize
 from thorin.backends.llvm.conventions import Signature
 from thorin.backends.llvm.text import stem
 from thorin.dialects.base import is_effect, meaning_of, value_type
-from thorin.ir.nodes import App, Axiom, Coerce, Def, Extract, Insert, Lam, Pi, argument_of, is_op
+from thorin.ir.nodes import App, Axiom, Coerce, Def, Extract, Insert, Lam, Pi, is_op
 
 
 class Callees(Program, Protocol):
@@ -160,7 +160,7 @@ class Function(Calls):
             return self._call(block, self.calls.target[block], args)
         if isinstance(callee, Lam):
             address = self.emitter.c_address(callee)
-        elif pointer := argument_of(callee, "%ffi.call"):
+        elif pointer := callee_operand(callee, "%ffi.call"):
             address = self.value(pointer)
         else:
             raise self.world.error(f"`{self.world.show(callee)}` cannot be compiled to code")
