@@ -1,19 +1,17 @@
 """The programs of tests/cases/closures: in the interpreter, through the JIT, and built by clang without its help."""
 
 import re
-import shutil
 import subprocess
 import tomllib
 from pathlib import Path
 
 import pytest
-from interop.native_tools import needs
+from support.native_tools import CLANG, needs
 
 import thorin
 
 CASES = Path(__file__).parent / "cases"
 SPECS = tomllib.loads((CASES / "closures" / "cases.toml").read_text(encoding="utf-8"))
-CLANG = next(filter(shutil.which, [f"clang-{version}" for version in range(22, 17, -1)]), "clang-19")
 each_case = pytest.mark.parametrize("name", SPECS)
 
 # In place of support.c, so that the interpreter needs no C compiler.
@@ -31,6 +29,11 @@ def short_runs(name):
 
 def expected(run):
     return run.get("exit", 0), run.get("stdout", "")
+
+
+def keeps_memory(name):
+    """These never free what they allocate. A slot of a function in CPS is on the heap, and is not freed either."""
+    return name == "break_from_loop.thorin" or "alloc" in (CASES / "closures" / name).read_text(encoding="utf-8")
 
 
 def build(name, level, folder):
@@ -63,8 +66,10 @@ def test_in_constant_stack_without_help_from_llvm(name, level, tmp_path):
 
 @needs(CLANG, "valgrind")
 @each_case
-def test_valgrind_finds_no_invalid_access(name, tmp_path):
+def test_valgrind_finds_no_invalid_access_and_no_leak(name, tmp_path):
     run = short_runs(name)[-1]
-    command = ["valgrind", "-q", "--error-exitcode=99", build(name, 0, tmp_path), *run.get("args", [])]
+    leaks = "no" if keeps_memory(name) else "full"
+    valgrind = ["valgrind", "-q", "--error-exitcode=99", f"--leak-check={leaks}"]
+    command = [*valgrind, build(name, 0, tmp_path), *run.get("args", [])]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == expected(run), done.stderr

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import llvmlite.binding as llvm
 import pytest
-from interop.native_tools import needs
-from pass_checks import PRELUDE
-from test_closure_cases import CLANG
+from support.native_tools import CLANG, needs
+from support.pass_checks import PRELUDE
 
 import thorin
 

@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from autodiff.gradient_tools import SLOPE, program, results
+from support.gradient_tools import SLOPE, program, results
 
 import thorin
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from autodiff.gradient_tools import program
 from autodiff.smooth_programs import central_differences, error_of, relative_error
+from support.gradient_tools import program
 
 import thorin
 

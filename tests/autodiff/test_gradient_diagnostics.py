@@ -1,7 +1,7 @@
 """What cannot be differentiated is reported at its line. In each program that is line 2."""
 
 import pytest
-from autodiff.gradient_tools import SLOPE, program
+from support.gradient_tools import SLOPE, program
 
 import thorin
 

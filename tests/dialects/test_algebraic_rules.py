@@ -8,7 +8,7 @@ from functools import cache
 from itertools import product
 
 import pytest
-from dialects.fold_oracle import WORD, Native, folded, integers, new_world, subtags
+from support.fold_oracle import WORD, Native, folded, integers, new_world, subtags
 
 from thorin.dialects.base import Undefined
 from thorin.ir.nodes import App

@@ -3,7 +3,7 @@
 from itertools import product
 
 import pytest
-from dialects.fold_oracle import WORD, Native, folded, integers, new_world, subtags
+from support.fold_oracle import WORD, Native, folded, integers, new_world, subtags
 
 SIZES = [1, 2, 3, 4, 5, 7, 8, 13, 256, 1 << 32, (1 << 32) + 5, WORD - 59, 0]
 COMPILED = [1, 2, 5, 8, 1 << 32, WORD - 59, 0]  # the sizes that also get code of their own

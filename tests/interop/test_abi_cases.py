@@ -2,7 +2,7 @@
 
 import pytest
 from interop.native_cases import cases, faults
-from interop.native_tools import ROOT, needs
+from support.native_tools import ROOT, needs
 
 CASES = cases(ROOT / "tests" / "cases" / "abi")
 each_case = pytest.mark.parametrize("source", CASES, ids=lambda source: source.stem)

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from interop.c_signatures import c_prototype, c_structs, cross_check, generate, thorin_program
-from interop.native_tools import PRELUDE, needs, output
+from support.native_tools import PRELUDE, needs, output
 
 import thorin
 from thorin.backends.llvm.targets import find_target

@@ -3,7 +3,7 @@
 import ctypes
 
 import pytest
-from interop.native_tools import PRELUDE, THORIN, call, needs, output, refusal
+from support.native_tools import PRELUDE, THORIN, call, needs, output, refusal
 
 import thorin
 from thorin.backends.c.header import header

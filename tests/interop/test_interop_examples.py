@@ -6,7 +6,7 @@ import sys
 from importlib.util import find_spec
 
 import pytest
-from interop.native_tools import ROOT, THORIN, call, needs, output
+from support.native_tools import ROOT, THORIN, call, needs, output
 
 EXAMPLES = ROOT / "examples" / "interop"
 needs_numpy = pytest.mark.skipif(not find_spec("numpy"), reason="needs NumPy")

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from interop import c_signatures
-from interop.native_tools import PRELUDE, needs, output
+from support.native_tools import PRELUDE, needs, output
 
 import thorin
 

@@ -1,7 +1,7 @@
 """`thorin-py run`."""
 
 import pytest
-from interop.native_tools import PRELUDE, THORIN, call, needs, output, refusal
+from support.native_tools import PRELUDE, THORIN, call, needs, output, refusal
 
 RUN = [*THORIN, "run", "main.thorin"]
 MAIN = ".fun .extern main(mem: M, argc: .I32, argv: Ptr «⊤:.Nat; Ptr .I8»): [M, .I32] ="

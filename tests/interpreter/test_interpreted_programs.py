@@ -3,7 +3,7 @@
 import tracemalloc
 
 import pytest
-from interpreter.interpreting import PRELUDE, program, run
+from support.interpreting import PRELUDE, program, run
 
 import thorin
 from thorin.backends.interpreter import call, run_main

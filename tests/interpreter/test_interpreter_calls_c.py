@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from interpreter.interpreting import failure, program, run
+from support.interpreting import failure, program, run
 
 from thorin.backends.interpreter import run_main
 

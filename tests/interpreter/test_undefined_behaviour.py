@@ -1,7 +1,7 @@
 """The interpreter stops at undefined behaviour, and says where."""
 
 import pytest
-from interpreter.interpreting import failure, run
+from support.interpreting import failure, run
 
 ALLOC = ".let (m1, p) = %mem.alloc («4; .I32», 0) m;"
 AT = "%mem.lea (⊤:.Nat, ‹⊤:.Nat; .I32›, 0)"

@@ -1,5 +1,5 @@
 import pytest
-from pass_checks import PRELUDE, count, results
+from support.pass_checks import PRELUDE, count, results
 
 import thorin
 from thorin.testing import assert_rewrites, run_passes

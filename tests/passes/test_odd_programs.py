@@ -1,7 +1,7 @@
 """Programs at the edges of the language. Each `f` gives the same at every level, and in the interpreter."""
 
 import pytest
-from pass_checks import PRELUDE, results
+from support.pass_checks import PRELUDE, results
 
 import thorin
 

@@ -1,4 +1,4 @@
-from pass_checks import PRELUDE, count, graph, lambdas, results
+from support.pass_checks import PRELUDE, count, graph, lambdas, results
 
 from thorin.testing import assert_rewrites, run_passes
 

@@ -1,7 +1,7 @@
 """The rules of the language, one row each."""
 
 import pytest
-from syntax_checks import assert_round_trip
+from support.syntax_checks import assert_round_trip
 
 from thorin.api.module import parse
 from thorin.ir.process import roomy

@@ -4,7 +4,7 @@ from pathlib import Path
 from textwrap import dedent
 
 import pytest
-from syntax_checks import assert_round_trip
+from support.syntax_checks import assert_round_trip
 
 from thorin.api.module import Module, load, parse
 from thorin.ir.source import ThorinError

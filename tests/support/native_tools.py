@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+CLANG = next(filter(shutil.which, [f"clang-{version}" for version in range(22, 17, -1)]), "clang-19")
 THORIN = [sys.executable, "-m", "thorin"]
 PRELUDE = """.plugin core; .plugin math; .plugin io;
 .let M = %mem.M; .let Ptr = %mem.Ptr0; .let F16 = %math.F16; .let F32 = %math.F32; .let F64 = %math.F64;
