@@ -109,6 +109,12 @@ def test_deep_nesting_gives_linear_text():
     assert len(str(parse(" ".join([header, *opening, f"r x{depth};", *closing])))) < 200 * depth
 
 
+def test_a_tuple_and_its_type_may_nest_deeper_than_the_c_stack():
+    depth = 70_000
+    type, value = "[" * depth + ".I32" + ", .I8]" * depth, "(" * depth + "x" + ", 1I8)" * depth
+    assert str(parse(f".lam f(x: .I32): {type} = {value};")).count("1I8") == depth
+
+
 def test_a_shared_node_is_printed_once():
     module = parse(".lam d(T: *): * = [T, .Bool, T]; .ccon f [" + "d (" * 60 + ".Nat" + ")" * 60 + "];")
     assert len(assert_round_trip(module)) < 5000

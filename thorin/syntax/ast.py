@@ -165,8 +165,10 @@ class Module(Node):
     decls: list[Node]
 
 
-def may_mention(node: Node | None, names: Container[str | None]) -> bool:
+def may_mention(node: Node | None, names: Container[str | None], levels: int = 16) -> bool:
     """False only if a type is of a simple shape, and has none of `names` in it."""
+    if not levels:  # each level of a nested type asks again, so a full search would take quadratic time
+        return True
     if isinstance(node, Name):
         return node.text in names
     if isinstance(node, Pattern):
@@ -177,4 +179,4 @@ def may_mention(node: Node | None, names: Container[str | None]) -> bool:
         children = [node.callee, node.arg]
     else:
         return node is not None
-    return True in [may_mention(child, names) for child in children]
+    return True in [may_mention(child, names, levels - 1) for child in children]
