@@ -7,9 +7,9 @@ import re
 from pathlib import Path
 
 from thorin.dialects.base.registry import BUILT_IN, Registry
+from thorin.ir.source import Limits
 from thorin.syntax import ast
-from thorin.syntax.lexer import tokenize
-from thorin.syntax.parser import parse
+from thorin.syntax.editions import NATIVE
 
 PAGE = Path(__file__).parent.parent / "docs/dialects.md"
 MARKER = "<!-- tools/dialect_tables.py writes the rest of this page. -->\n"
@@ -25,7 +25,7 @@ def section(dialect: str) -> str:
     text, end = source.text, 0
     rows: list[tuple[list[str], str]] = []
     private: dict[str, str] = {}  # abbreviations that only this file sees
-    for decl in parse(source, tokenize(source)).decls:
+    for decl in NATIVE.parse(source, Limits()).decls:
         comment = " ".join(re.findall(r"^/// (.*)", text[end : decl.start], re.MULTILINE))
         end = decl.end
         name, signature = describe(decl, text)
