@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import thorin
 from thorin.dialects.base.layout import MAX_DEPTH
 
 HEAD = ".plugin core; .let M = %mem.M; .let T0 = .I32;"
@@ -38,6 +39,12 @@ def returned(depth):
     {MAIN} .ret (`mem, x) = f $ (mem, n); return (mem, %core.conv.u 0x100000000 x#1_2);"""
 
 
+def selected(depth):
+    nest = "(" * depth + "n" + ", 7I8)" * depth
+    return f"""{HEAD} {MAIN} .let v = {nest};
+    return (mem, %core.conv.u 0x100000000 (v, (v#0_2, 8I8))#(%core.icmp.e (n, 0I32))#1_2);"""
+
+
 def halves(depth):
     levels = "".join(f".rec T{i + 1} = [left: T{i}, mark: .Bool, right: T{i}];\n" for i in range(depth))
     return f"""{HEAD} {levels}
@@ -59,13 +66,26 @@ def outcome(folder, text, command):
         (halves, "compile -o x.h", 0),
         (stored, "run --interpret", 7),
         (stored, "dot -o x.dot", 0),
+        (stored, "opt -o x.thorin", 0),
         (returned, "compile -o x.h", 1),
+        (selected, "run", 1),
+        (selected, "dot -o x.dot", 0),
     ],
 )
 def test_a_type_beyond_the_limit(program, command, status, tmp_path):
     code, errors = outcome(tmp_path, program(MAX_DEPTH + 1), command)
     assert code == status, errors
     assert (f"nested more than {MAX_DEPTH} deep" in errors) == (status == 1)
+
+
+def test_a_value_that_is_deeper_than_the_c_stack_allows(tmp_path):
+    code, errors = outcome(tmp_path, selected(70_000), "compile -o x.ll")
+    assert code == 1 and f"nested more than {MAX_DEPTH} deep" in errors
+
+
+def test_a_deep_constant_is_not_spelled_out_at_each_level():
+    module = thorin.parse(returned(200).replace(".let v0 = n;", ".let v0 = 1I32;"))
+    assert "insertvalue" in module.to_llvm() and module.jit().main(0) == 7
 
 
 @pytest.mark.parametrize(("command", "status"), [("compile -o x.h", 0), ("run", 7), ("run --interpret", 7)])

@@ -102,6 +102,16 @@ class Outline:
             self.origin |= dict.fromkeys(self.values[owner], owner)
 
     def _split(self, whole: Def) -> list[Def]:
+        values, pending = [], [whole]
+        while pending:
+            parts = self._split_once(node := pending.pop())
+            if parts == [node]:
+                values.append(node)
+            else:
+                pending += reversed(parts)
+        return values
+
+    def _split_once(self, whole: Def) -> list[Def]:
         type = whole.type
         count = self.world.count(type) if isinstance(type, Sigma | Arr) and type.complete else None
         if count == 0:
@@ -111,7 +121,7 @@ class Outline:
         parts = self.world.parts(whole)
         is_list = whole.name is None and (isinstance(whole, Var) or isinstance(type, Sigma))
         if is_list or any(part.name or is_token(part.type) for part in parts):
-            return [value for part in parts for value in self._split(part)]
+            return parts
         return [whole]
 
     def _uses(self, node: Def) -> list[Def]:

@@ -11,11 +11,12 @@ from thorin.dialects.base import TypeOp, meaning_of
 from thorin.dialects.base.integers import resize
 from thorin.dialects.base.layout import width
 from thorin.ir.nodes import App, Arr, Bot, Coerce, Def, Extract, Idx, Insert, Lam, Lit, Pack, Sigma, Top, Tuple, is_op
-from thorin.ir.types import bottom_up
+from thorin.ir.types import bottom_up, depth
 from thorin.ir.world import World
 
 MAX_SELECTS = 4  # a longer tuple is indexed in memory
 MAX_SCALARS = (1 << 16) - 1  # in one value; more make LLVM abort
+MAX_CONSTANT_DEPTH = 64  # each level of a constant repeats the text of those inside it
 
 
 class Program(Protocol):
@@ -115,6 +116,8 @@ class Instructions(ABC):
         match node:
             case Extract(aggregate, index):
                 return self._extract(aggregate, index, self.type(node.type))
+            case Tuple(parts) if depth(node.type) > MAX_CONSTANT_DEPTH:
+                return self._assemble(self.type(node.type), [self.typed(part) for part in parts])
             case Tuple(parts):
                 return self.aggregate(self.type(node.type), [self.typed(part) for part in parts])
             case Pack(Lit(size), body):
@@ -143,6 +146,9 @@ class Instructions(ABC):
     def aggregate(self, type: str, elements: list[str]) -> str:
         if not any("%" in element for element in elements):
             return f"[{', '.join(elements)}]" if type[0] == "[" else f"{{ {', '.join(elements)} }}"
+        return self._assemble(type, elements)
+
+    def _assemble(self, type: str, elements: list[str]) -> str:
         value = "undef"
         for position, element in enumerate(elements):
             value = self.instr(f"insertvalue {type} {value}, {element}, {position}")
