@@ -21,7 +21,7 @@ from thorin.backends.llvm.targets import find_target
 from thorin.ir.process import roomy
 from thorin.ir.source import Source
 from thorin.passes import pipeline
-from thorin.passes.closure_convert.report import closure_forms
+from thorin.passes.closure_convert import convert
 from thorin.passes.manager import Manager
 
 ARGS = ["a", "b"]
@@ -111,9 +111,10 @@ class _Checking(Manager):
             return
         trial.enter(f"{pass_.name} at -O{self.level}")
         if pass_ is pipeline.CLOSURE_CONVERT and self.level == 0:
-            entries = closure_forms(world)
-            trial.forms = {entry.form for entry in entries if entry.name != "main"}
-            trial.forms |= {"kept in CPS" for entry in entries if entry.in_cps}
+            restore, decisions = world.checkpoint(), convert(world)
+            restore()
+            trial.forms = {decision.form for lam, decision in decisions.items() if lam.name != "main"}
+            trial.forms |= {"kept in CPS" for decision in decisions.values() if decision.in_cps}
         super()._apply(pass_)
         trial.results[self.done] = world.exports
         trial.enter(f"the interpreter after {pass_.name} at -O{self.level}")

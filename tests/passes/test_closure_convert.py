@@ -60,7 +60,7 @@ def test_the_largest_outer_node_is_captured_and_packed_by_alignment():
             return (%mem.store (mem, p, g));
         """
     )
-    assert (len(found["g"].captures), found["g"].environment_bytes) == (4, 16 + 8 + 4 + 1 + 1 + 2)
+    assert (len(found["g"].environment.captures), found["g"].record_bytes) == (4, 16 + 8 + 4 + 1 + 1 + 2)
 
 
 def test_a_recursive_group_shares_one_record():

@@ -4,7 +4,7 @@ import thorin
 from thorin.ir.nodes import Lam, is_op
 from thorin.ir.process import roomy
 from thorin.ir.walk import nodes
-from thorin.passes.closure_convert.report import closure_forms
+from thorin.passes.closure_convert import convert
 from thorin.testing import run_passes
 
 PRELUDE = """
@@ -33,7 +33,7 @@ def lambdas(module):
 def forms(text):
     """What closure conversion makes of each named function."""
     with roomy():
-        return {form.name: form for form in closure_forms(run_passes(PRELUDE + text, "mem-normalize").world)}
+        return {lam.name: made for lam, made in convert(run_passes(PRELUDE + text, "mem-normalize").world).items()}
 
 
 def results(text, *args):

@@ -12,7 +12,7 @@ from thorin.analysis.calls import Body, body_of, choices_of, operands_of, params
 from thorin.analysis.dominators import Dominators
 from thorin.analysis.returns import raw_continuation
 from thorin.dialects.base import is_effect
-from thorin.ir.nodes import Def, Lam, is_type
+from thorin.ir.nodes import App, Def, Lam, is_type
 from thorin.ir.walk import components
 from thorin.ir.world import World
 
@@ -65,6 +65,10 @@ class Flow:
         body = self.bodies[lam]
         position = None if self.return_of[lam] is None else self.return_position(body.callee)
         return [arg for i, arg in enumerate(body.args) if i != position]
+
+    @cached_property
+    def effects(self) -> list[App]:
+        return [effect for body in self.bodies.values() for effect in body.effects]
 
     @cached_property
     def loops(self) -> dict[Lam, Lam]:

@@ -11,7 +11,8 @@ from thorin.ir.nodes import Lam
 from thorin.ir.source import Note, Span, ThorinError
 from thorin.ir.walk import nodes
 from thorin.ir.world import World
-from thorin.passes.closure_convert.report import ClosureForm, closure_forms
+from thorin.passes.closure_convert import convert
+from thorin.passes.closure_convert.decisions import Decision
 from thorin.passes.manager import Manager, Observer, Pass, step
 from thorin.passes.pipeline import CLOSURE_CONVERT, PASSES, stages
 
@@ -33,31 +34,33 @@ class Explanation(NamedTuple):
 
 def explain(world: World, level: int, added: Sequence[Pass]) -> list[Explanation]:
     """Compile `world` in place, and tell of its functions in the order of the source."""
-    lines = _Lines()
     history = _History()
     Manager(world, PASSES, observers=[history]).compile(stages(level), added)
-    if history.forms is None:
+    if history.decisions is None:
         raise ThorinError("the closures of this program are converted already, so there is nothing to explain")
+    copies_at: dict[Span | None, list[Lam]] = {}
+    for lam in history.decisions:
+        copies_at.setdefault(lam.span, []).append(lam)
     written = [(lam.span, lam.name) for lam in world.reading.written if lam.span and not _is_return_point(lam.span)]
     found = []
     for span, name in sorted(written, key=lambda entry: (entry[0].file, entry[0].start)):
         gone = Explanation(name, span.file, span.line, span.column, "specialized away", 0, (), 0, "", None)
         # A lambda that a pass adds nearby may have the same span.
-        copies = [copy for copy in history.forms.get(span, ()) if name in (None, copy.name)]
-        fates = Counter([_fate(gone, copy, lines) for copy in copies])
+        copies = [copy for copy in copies_at.get(span, ()) if name in (None, copy.name)]
+        fates = Counter([_fate(world, gone, history.decisions[copy]) for copy in copies])
         found += [fate._replace(copies=count) for fate, count in fates.items()]
         if not fates:
             found.append(gone._replace(reason=history.why_gone(span)))
     return found
 
 
-def _fate(function: Explanation, copy: ClosureForm, lines: _Lines) -> Explanation:
+def _fate(world: World, function: Explanation, decision: Decision) -> Explanation:
     return function._replace(
-        form=copy.form,
-        captures=tuple(copy.captures),
-        environment_bytes=copy.environment_bytes,
-        reason=lines.say(copy.reason),
-        cps=lines.say(copy.in_cps) if copy.in_cps else None,
+        form=decision.form,
+        captures=tuple(node.name or world.show(node) for node in decision.environment.captures),
+        environment_bytes=decision.record_bytes,
+        reason=_with_line(decision.reason),
+        cps=_with_line(decision.in_cps) if decision.in_cps else None,
     )
 
 
@@ -68,18 +71,16 @@ def _is_return_point(span: Span) -> bool:
 
 class _History(Observer):
     def __init__(self) -> None:
-        self.forms: dict[Span | None, list[ClosureForm]] | None = None
+        self.decisions: dict[Lam, Decision] | None = None
         self._last_seen_by: dict[Span | None, str] = {}
 
     def before(self, name: str, world: World) -> None:
-        if self.forms is None:
+        if self.decisions is None:
             spans = [node.span for node in nodes(world.exports.values()) if isinstance(node, Lam)]
             self._last_seen_by |= dict.fromkeys(spans, name)
         if name == CLOSURE_CONVERT.name:
-            self.forms = {}
             with step(name, world):
-                for form in closure_forms(world):
-                    self.forms.setdefault(form.span, []).append(form)
+                self.decisions = convert(world)  # in place of the pass, which keeps no record
 
     def why_gone(self, span: Span) -> str:
         name = self._last_seen_by.get(span)
@@ -88,7 +89,6 @@ class _History(Observer):
         return f"inlined or dropped by `{name}`" if name else "unfolded by its filter, or never used"
 
 
-class _Lines:
-    def say(self, note: Note) -> str:
-        in_source = note.span and not note.span.source.builtin
-        return f"{note.message} at line {note.span.line}" if note.span and in_source else note.message
+def _with_line(note: Note) -> str:
+    in_source = note.span and not note.span.source.builtin
+    return f"{note.message} at line {note.span.line}" if note.span and in_source else note.message

@@ -9,7 +9,8 @@ from thorin.ir.source import ThorinError
 from thorin.ir.world import World
 from thorin.passes.autodiff import DIFFERENTIATED, autodiff
 from thorin.passes.autodiff.custom import RULES_ATTACHED, attach_rules
-from thorin.passes.closure_convert import closure_convert, why_not_closed
+from thorin.passes.closure_convert import closure_convert
+from thorin.passes.closure_convert.closed import why_not_closed
 from thorin.passes.lower import lower, why_not_lowered
 from thorin.passes.manager import Form, Pass, Stage
 from thorin.passes.mem_normalize import mem_normalize, why_not_flat, why_not_mem_first

@@ -1,4 +1,4 @@
-"""The third step: what each function captures, and how it gets there.
+"""What each function captures, and how it gets there.
 
 A function captures the largest outer nodes that it uses, not the variables inside them; else deep nesting would be
 quadratic. Functions that refer to each other form a group with one environment, so records have no cycles.
@@ -6,6 +6,7 @@ quadratic. Functions that refer to each other form a group with one environment,
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import NamedTuple
 
 from thorin.analysis.calls import param_position
@@ -15,7 +16,6 @@ from thorin.dialects.base import meaning_of
 from thorin.ir.free import EMPTY
 from thorin.ir.nodes import App, Def, Lam, Pack, Tuple, is_type
 from thorin.ir.walk import components, reachable
-from thorin.passes.closure_convert.returns import closure_lambdas
 
 MAX_LIFTED = 16  # more captures go into a record, or a chain of local functions would pass on quadratically many
 MAX_RECOMPUTED = 3  # cheap operations on one captured value that a function does again, to capture less
@@ -24,8 +24,9 @@ MAX_RECOMPUTED = 3  # cheap operations on one captured value that a function doe
 class Environment(NamedTuple):
     """If there is a `leader`, its closure holds the captures of the group. Otherwise they are extra arguments."""
 
-    captures: list[Def]
+    captures: list[Def]  # of the whole group
     leader: Lam | None
+    needs: list[Def]  # the captures that this function uses itself
 
     @property
     def carriers(self) -> list[Def]:
@@ -33,28 +34,29 @@ class Environment(NamedTuple):
         return [self.leader] if self.leader else self.captures
 
 
-class Environments(NamedTuple):
-    of: dict[Lam, Environment]
-    needs: dict[Lam, list[Def]]  # the captures that a function uses itself
-    closures: dict[Lam, None]  # the lambdas that are used as values
+NOTHING = Environment([], None, [])
 
 
-def find_environments(flow: Flow) -> Environments:
+def find_environments(flow: Flow, closures: Container[Lam]) -> dict[Lam, Environment]:
     finder = _References(flow)
     references = {function: finder.of(function) for function in flow.functions}
-    found = Environments({}, {}, closure_lambdas(flow))
+    found: dict[Lam, Environment] = {}
+
+    def needs_of(member: Lam, group: set[Lam]) -> list[Def]:
+        needs: dict[Def, None] = {}
+        for node in references[member]:
+            if node not in group:
+                needs |= dict.fromkeys(found[node].carriers if isinstance(node, Lam) else [node])
+        return list(needs)
+
     for group in components(flow.functions, lambda function: [r for r in references[function] if isinstance(r, Lam)]):
         members = set(group)
-        for member in group:
-            needs: dict[Def, None] = {}
-            for node in references[member]:
-                if node not in members:
-                    needs |= dict.fromkeys(found.of[node].carriers if isinstance(node, Lam) else [node])
-            found.needs[member] = list(needs)
-        captures = list({node: None for member in group for node in found.needs[member]})
-        leader = next((member for member in group if member in found.closures), None)
-        environment = Environment(captures, leader or (group[0] if len(captures) > MAX_LIFTED else None))
-        found.of.update(dict.fromkeys(group, environment))
+        needs = {member: needs_of(member, members) for member in group}
+        captures = list({node: None for member in group for node in needs[member]})
+        leader = next((member for member in group if member in closures), None)
+        if not leader and len(captures) > MAX_LIFTED:
+            leader = group[0]
+        found |= {member: Environment(captures, leader, needs[member]) for member in group}
     return found
 
 

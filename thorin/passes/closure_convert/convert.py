@@ -1,16 +1,18 @@
-"""The rewrite. It only obeys the decisions of the steps before it, and puts every record on the heap."""
+"""The rewrite. It only obeys the decisions, and puts every record on the heap."""
 
 from __future__ import annotations
 
 from functools import cached_property
+from typing import cast
 
 from thorin.analysis.call_graph import callee_operand
-from thorin.analysis.calls import Body, choices_of, params_of
+from thorin.analysis.calls import Body, branch_of, param_types, params_of
 from thorin.analysis.schedule import open_operands, schedule, uses_of
 from thorin.ir.free import EMPTY
-from thorin.ir.nodes import Axiom, Binder, Bot, Def, Idx, Lam, Lit, Pi, Sigma, Top, is_op, is_type
+from thorin.ir.nodes import App, Axiom, Binder, Bot, Def, Idx, Lam, Lit, Pi, Sigma, Top, argument_of, is_op, is_type
 from thorin.ir.rewrite import Rewriter
-from thorin.passes.closure_convert.captures import Environments
+from thorin.passes.closure_convert.captures import Environment
+from thorin.passes.closure_convert.decisions import HEAP, STATIC, Decision
 from thorin.passes.closure_convert.returns import Returns
 from thorin.passes.cps import BlockRewriter, Thread, abort, continuation, continuation_type
 
@@ -26,7 +28,7 @@ class ClosureTypes(Rewriter):
     def params(self, type: Def, return_position: int | None) -> list[Def]:
         return [
             continuation_type(self.world, self.params(param, None)) if i == return_position else self.rewrite(param)
-            for i, param in enumerate(self.world.fields(type.ops[0])[1:])
+            for i, param in enumerate(param_types(self.world, type))
         ]
 
     def c_function(self, type: Def) -> Pi:
@@ -60,13 +62,14 @@ class ClosureTypes(Rewriter):
 class Conversion(BlockRewriter):
     """Works one function at a time, since a captured node stands for something else in each."""
 
-    def __init__(self, returns: Returns, environments: Environments) -> None:
+    def __init__(self, returns: Returns, decisions: dict[Lam, Decision]) -> None:
         super().__init__(returns.flow.world)
         self.flow = returns.flow
         self.returns = returns
-        self.environments = environments
+        self.decisions = decisions
         self.types = ClosureTypes(returns)
         self.lams: dict[Def, Lam] = {}
+        self.packs: dict[Lam, list[App]] = {}  # the effects that make the records of each function
         self._member_code: dict[Lam, Lam] = {}
         self._layouts: dict[Lam, tuple[Def, dict[Def, int]]] = {}
         self._made_in: dict[Lam, list[Def]] = {}
@@ -89,8 +92,8 @@ class Conversion(BlockRewriter):
             return self.types.rewrite(old)
         if isinstance(old, Bot | Top):
             return self.types.rewrite(old) if old.free is EMPTY else super().visit(old)
-        if is_op(old, "%ffi.address") and isinstance(old.ops[1], Lam):
-            return self.world.call("%ffi.address", self._code(old.ops[1]))
+        if isinstance(function := argument_of(old, "%ffi.address"), Lam):
+            return self.world.call("%ffi.address", self._code(function))
         return super().visit(old)
 
     # Functions
@@ -107,20 +110,23 @@ class Conversion(BlockRewriter):
             self.lams[function] = self.stub(function, type)
         return self.lams[function]
 
+    def _environment(self, function: Lam) -> Environment:
+        return self.decisions[function].environment
+
     def _carriers(self, function: Lam) -> list[Def]:
         """A function that captures nothing needs no record, and gets a wrapper where it is a value."""
-        environment = self.environments.of[function]
+        environment = self._environment(function)
         return environment.carriers if environment.captures else []
 
     def begin(self, old: Lam) -> None:
         world = self.world
-        carriers = self._carriers(old) if old in self.flow.functions else []
+        carriers = self._carriers(old)
         for node, param in zip([*carriers, *params_of(world, old)], params_of(world, self.thread.lam), strict=True):
             self.done[node], param.name = param, node.name
-        leader = carriers and self.environments.of[old].leader
+        leader = carriers and self._environment(old).leader
         if leader:
             self.done[leader].name, world.here = "self", old.span
-            for node in self.environments.needs[old]:
+            for node in self._environment(old).needs:
                 types, positions = self._layout(leader)
                 self.done[node] = self._read(self.thread, self.done[leader], types, positions[node], len(positions))
                 self.done[node].name = node.name
@@ -129,10 +135,9 @@ class Conversion(BlockRewriter):
         world, flow, callee = self.world, self.flow, body.callee
         for closure in self._made_in.get(old, ()):
             self.rewrite(closure)
-        if choices := choices_of(callee):
-            index = self.rewrite(callee.ops[1])
-            world.here = old.body.span
-            return self.thread.jump(world.extract(world.tuple([self.lams[arm] for arm in choices]), index), [])
+        if branch := branch_of(callee):
+            arms = [self.lams[arm] for arm in branch.arms]
+            return self.thread.branch(arms, self.rewrite(branch.selector), at=old.body)
         position = self.returns.position(callee)
         args = [self._return(old, arg) if i == position else self.rewrite(arg) for i, arg in enumerate(body.args)]
         target: Def
@@ -145,8 +150,7 @@ class Conversion(BlockRewriter):
             target = world.call("%ffi.call", self.rewrite(pointer))
         else:
             target = world.call("%clos.call", self.rewrite(callee))
-        world.here = old.body.span
-        return self.thread.jump(target, args)
+        return self.thread.jump(target, args, at=old.body)
 
     def _return(self, block: Lam, old: Def) -> Def:
         """The return for a callee in direct style."""
@@ -166,14 +170,14 @@ class Conversion(BlockRewriter):
         self._made_in = {}
         if len(blocks) == 1 or not self._has_records:
             return
-        given = {*self._carriers(function), *self.environments.needs[function]}
+        given = {*self._carriers(function), *self._environment(function).needs}
 
         def operands(node: Def) -> list[Def]:
             if node in given:
                 return []
             if not isinstance(node, Lam):
                 return open_operands(node)
-            environment = self.environments.of[node]
+            environment = self._environment(node)
             return environment.captures if environment.leader is node else environment.carriers
 
         uses = {block: self._values_used(block) for block in blocks}
@@ -190,28 +194,28 @@ class Conversion(BlockRewriter):
 
     @cached_property
     def _has_records(self) -> bool:
-        return any(environment.leader and environment.captures for environment in self.environments.of.values())
+        return any(decision.form == HEAP for decision in self.decisions.values())
 
     def _closure(self, function: Lam) -> Def:
         world, domain = self.world, self._type_of(function).ops[1]
-        environment = self.environments.of[function]
+        environment = self._environment(function)
         if environment.captures and environment.leader is function:
             code, captures = self._code(function), environment.captures
         else:
             code, captures = self._wrapper(function, domain), self._carriers(function)
         values = [self.rewrite(node) for node in captures]
         world.here = function.span
-        if not values:
+        if self.decisions[function].form == STATIC:
             return world.call("%clos.static", domain, code)
         types = [self._type_of(node) for node in captures]
         pack = world.call("%clos.pack.heap", world.tuple([domain, world.nat_lit(len(types)), world.tuple(types)]))
-        record = self.thread.perform(pack, [code, world.tuple(values)])
-        assert record
+        record = self.thread.result(pack, code, world.tuple(values))
+        self.packs.setdefault(function, []).append(cast("App", record.ops[0]))
         return record
 
     def _type_of(self, value: Def) -> Def:
         """A leader that is never used as a value keeps its own convention."""
-        if not isinstance(value, Lam) or value in self.environments.closures:
+        if not isinstance(value, Lam) or value in self.returns.closures:
             return self.types.rewrite(value.type)
         code = continuation_type(self.world, self.types.params(value.type, self.returns.position(value)))
         return self.world.call("%clos.Closure", code.dom)
@@ -231,7 +235,7 @@ class Conversion(BlockRewriter):
 
     def _layout(self, leader: Lam) -> tuple[Def, dict[Def, int]]:
         if leader not in self._layouts:
-            captures = self.environments.of[leader].captures
+            captures = self._environment(leader).captures
             types = [self._type_of(node) for node in captures]
             self._layouts[leader] = self.world.tuple(types), {node: position for position, node in enumerate(captures)}
         return self._layouts[leader]
@@ -239,6 +243,4 @@ class Conversion(BlockRewriter):
     def _read(self, thread: Thread, record: Def, types: Def, position: int, count: int) -> Def:
         world = self.world
         where = world.tuple([world.nat_lit(count), types, world.index(position, count)])
-        value = thread.perform(world.app(world.app(world.annex("%clos.read"), record.type.ops[1]), where), [record])
-        assert value
-        return value
+        return thread.result(world.app(world.app(world.annex("%clos.read"), record.type.ops[1]), where), record)

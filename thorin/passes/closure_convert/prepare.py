@@ -1,39 +1,36 @@
-"""The first step: give control flow a plain shape.
+"""Gives control flow a plain shape.
 
 - A lambda that only forwards its parameter goes, so a call that leaves no work to do is a tail call.
 - A choice among callees, or among return continuations, becomes a branch.
 - Each arm and each return point is a lambda with no other use.
 - A C function that is used as a value gets a wrapper.
-- C calls a function that stays in CPS through a shell, which runs it until it returns.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
-from thorin.analysis.calls import choices_of, forwarded, param_position, params_of
+from thorin.analysis.calls import choices_of, forwarded, param_position, param_types
 from thorin.analysis.census import Census
-from thorin.ir.nodes import App, Def, Lam, is_op
+from thorin.ir.nodes import Def, Lam, argument_of
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.world import World
-from thorin.passes.cps import Thread, call, continuation
+from thorin.passes.cps import call, continuation
 
 
-class Preparation(Rewriter):
-    def __init__(self, world: World, shelled: Collection[Lam] = ()) -> None:
+def prepare(world: World) -> None:
+    preparation = _Preparation(world)
+    if not preparation.is_plain():
+        preparation.run()
+
+
+class _Preparation(Rewriter):
+    def __init__(self, world: World) -> None:
         super().__init__(world)
-        self.shelled = shelled
         self.census = world.analysis(Census)
         self.by_type, self.uses = self.census.returns, self.census.uses
-        self._entries: dict[Lam, Def] = {}
 
-    def run(self) -> None:
-        if self.shelled or not self._is_plain():
-            exports = {name: self._entry(lam) for name, lam in self.world.exports.items()}
-            self.drain()
-            self.world.set_exports(exports)
-
-    def _is_plain(self) -> bool:
+    def is_plain(self) -> bool:
         census = self.census
         for _, callee, args in census.bodies.values():
             position = self.by_type.position(callee.type)
@@ -57,23 +54,21 @@ class Preparation(Rewriter):
     def visit(self, old: Def) -> Def:
         if not old.marks:
             return old
-        if isinstance(old, App) and isinstance(old.ops[1], Lam) and is_op(old, "%ffi.address"):
-            return self.world.call("%ffi.address", self._entry(old.ops[1]))
+        if function := argument_of(old, "%ffi.address"):
+            return self.world.call("%ffi.address", self._callee(function))
         return super().visit(old)
 
     def visit_lam(self, old: Lam) -> Def:
         target = forwarded(self.world, old)
         if target is not old:
             return self.rewrite(target)
-        return self._wrapper(self._entry(old), old.name) if old.foreign else super().visit_lam(old)
+        return self._wrapper(self._callee(old), old.name) if old.foreign else super().visit_lam(old)
 
     def fill(self, old: Lam, new: Lam) -> None:
         world = self.world
         callee, arg = old.body.ops
         if not choices_of(callee) and not self._needs_care(callee, arg):
-            callee, arg = self._callee(callee), self.rewrite(arg)
-            world.here = old.body.span
-            world.define(new, world.app(callee, arg))
+            world.define(new, self.app(self._callee(callee), self.rewrite(arg), at=old.body))
             return
         mem, *args = world.parts(arg)
         world.define(new, self._call(callee, self.rewrite(mem), args, True, old.body))
@@ -118,41 +113,10 @@ class Preparation(Rewriter):
         )
 
     def _callee(self, old: Def) -> Def:
-        return self._entry(old) if isinstance(old, Lam) and old.foreign else self.rewrite(old)
+        """A C function needs no wrapper where it is called, or where its address is taken."""
+        return old if isinstance(old, Lam) and old.foreign else self.rewrite(old)
 
     def _wrapper(self, target: Def, name: str | None) -> Lam:
         world = self.world
-        wrapper, mem, params = continuation(world, world.fields(target.type.ops[0])[1:], name)
+        wrapper, mem, params = continuation(world, param_types(world, target.type), name)
         return world.define(wrapper, call(world, target, mem, params))
-
-    def _entry(self, old: Lam) -> Def:
-        """A lambda as C sees it."""
-        if old not in self._entries:
-            new = super().visit_lam(old) if old.foreign else self.rewrite(old)
-            self._entries[old] = self._shell(old, new) if old in self.shelled else new
-        return self._entries[old]
-
-    def _shell(self, old: Lam, function: Def) -> Lam:
-        """The return of `function` stores the results and halts, which ends the chain of tail calls."""
-        world = self.world
-        world.here = old.span
-        *types, returns = world.fields(function.type.ops[0])[1:]
-        shell, _, (*args, leave) = continuation(world, [*types, returns], old.name)
-        thread = Thread(world, shell)
-
-        def slot(type: Def) -> Def:
-            cell = thread.perform(world.call("%mem.slot", world.tuple([type, world.nat_lit(0)])), [world.nat_lit(0)])
-            assert cell
-            return cell
-
-        flag, cells = slot(world.bool_type), [slot(type) for type in world.fields(returns.ops[0])[1:]]
-        halt = continuation(world, world.fields(returns.ops[0])[1:], "halt")[0]
-        halting = Thread(world, halt)
-        for cell, result in zip(cells, params_of(world, halt), strict=True):
-            halting.perform("%mem.store", [cell, result])
-        halting.jump(world.annex("%clos.halt"), [flag])
-        start = continuation(world, [], "start")[0]
-        Thread(world, start).jump(function, [*args, halt])
-        thread.perform("%clos.run", [start, flag])
-        thread.jump(leave, [value for cell in cells if (value := thread.perform("%mem.load", [cell]))])
-        return shell

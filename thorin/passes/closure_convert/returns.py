@@ -1,8 +1,15 @@
-"""The second step: find the return continuations, and the functions that must stay in CPS.
+"""Which functions can use the machine's call and return, and which must stay in CPS.
 
-A parameter's type makes it the candidate. It is the return if it is only jumped to or passed on as a return, from the
-blocks of its own function. A function *cuts* if that fails, or if it may go on in some other continuation, which could
-skip or repeat frames. All that cut, and all their callers, stay in CPS; the rest is in direct style.
+    .fun f(n: .I32): .I32 =
+        .let leave = return;
+        .fun escape(x: .I32): .I32 = leave x;
+        apply ((escape, n), rest);
+
+`escape` leaves through the return of `f`, past the frame of `apply`. No `ret` instruction can do that.
+
+So a function *cuts*, and stays in CPS, if its return is stored or captured, or if it jumps to a continuation other than
+its own return. Its callers follow it, and so do all closures of its type. Only one parameter can be the return: the
+last continuation that takes no return itself.
 """
 
 from __future__ import annotations
@@ -11,9 +18,10 @@ from thorin.analysis.calls import choices_of, is_known, param_position
 from thorin.analysis.census import Census
 from thorin.analysis.flow import Flow
 from thorin.analysis.returns import ReturnsByType
-from thorin.ir.nodes import Def, Lam, Pi, is_op
+from thorin.ir.nodes import Def, Lam, Pi, argument_of, is_op
 from thorin.ir.source import Note
 from thorin.ir.world import World
+from thorin.passes.closure_convert.shell import add_shells
 
 
 class Returns:
@@ -23,6 +31,7 @@ class Returns:
         self.by_type = by_type
         self.in_cps = in_cps  # with the reason
         self.flow = flow or Flow(world, self.position)
+        self.closures = closure_lambdas(self.flow)
 
     def position(self, callee: Def) -> int | None:
         """Which parameter after `mem` is the return of `callee`."""
@@ -35,13 +44,20 @@ class Returns:
 
     def entries_in_cps(self) -> list[Lam]:
         """The functions that C calls and expects to return, but that stay in CPS."""
-        flow = self.flow
-        entries = [*flow.world.exports.values(), *[n.ops[1] for n in flow.values if is_op(n, "%ffi.address")]]
+        entries = [*self.flow.world.exports.values(), *[argument_of(n, "%ffi.address") for n in self.flow.values]]
         returning = [lam for lam in entries if isinstance(lam, Lam) and self.by_type.position(lam.type) is not None]
         return [lam for lam in returning if lam in self.in_cps]
 
 
-def find_returns(world: World) -> Returns:
+def choose_conventions(world: World) -> Returns:
+    returns = _find_returns(world)
+    if entries := returns.entries_in_cps():
+        add_shells(world, entries)
+        returns = _find_returns(world)
+    return returns
+
+
+def _find_returns(world: World) -> Returns:
     by_type = world.analysis(Census).returns
     flow = Flow(world, lambda callee: by_type.position(callee.type))
     cuts, infects = _cuts(flow, by_type)
@@ -97,6 +113,6 @@ def closure_lambdas(flow: Flow) -> dict[Lam, None]:
     if addresses:
         used = {op for node in flow.values if node not in addresses and not isinstance(node, Lam) for op in node.ops}
         used.update(arg for block in flow.bodies for arg in flow.data_args(block))
-        used.update(op for body in flow.bodies.values() for effect in body.effects for op in effect.arg.ops)
+        used.update(op for effect in flow.effects for op in effect.arg.ops)
         lams = {lam: None for lam in lams if lam in used}
     return lams

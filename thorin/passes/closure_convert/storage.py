@@ -1,4 +1,4 @@
-"""The last step: a closure that cannot outlive its frame moves into it, and a slot that must outlive it moves out."""
+"""A closure that cannot outlive its frame moves into it, and a slot that must outlive it moves out."""
 
 from __future__ import annotations
 
@@ -10,23 +10,24 @@ from thorin.dialects import clos, mem
 from thorin.dialects.base import meaning_of
 from thorin.ir.nodes import App, Def, is_op
 from thorin.ir.rewrite import Rewriter
+from thorin.ir.source import Note
 from thorin.ir.world import World
 
 
-def choose_storage(world: World) -> None:
+def choose_storage(world: World) -> dict[Def, Note]:
+    """Returns why each of the other records stays on the heap, by the effect that made it."""
     flow = world.analysis(Flow)
-    packs = [effect for body in flow.bodies.values() for effect in body.effects if is_op(effect, "%clos.pack.heap")]
-    if any(isinstance(meaning_of(effect), clos.Count) for body in flow.bodies.values() for effect in body.effects):
-        return  # the counts rely on where the records are
-    # A function in CPS never returns to its frame.
-    in_cps = [block for block in flow.bodies if flow.own_return(block) is None]
+    packs = [effect for effect in flow.effects if is_op(effect, "%clos.pack.heap")]
+    in_cps = [block for block in flow.bodies if flow.own_return(block) is None]  # they never return to their frames
     slots = [effect for block in in_cps for effect in flow.bodies[block].effects if mem.is_slot(effect)]
-    if packs or slots:
-        escapes = Escapes(CallGraph(flow))
-        moved = {pack for pack in packs if result_of(world, pack) not in escapes.outlive_frame}
-        moved |= {slot for slot in slots if result_of(world, slot) in escapes.outlive_frame}
-        if moved:
-            _Move(world, moved).run()
+    is_counted = any(isinstance(meaning_of(effect), clos.Count) for effect in flow.effects)
+    if is_counted or not (packs or slots):  # counts rely on where the records are
+        return {}
+    outliving = Escapes(CallGraph(flow)).outlive_frame
+    on_heap: dict[Def, Note] = {e: why for e in packs + slots if (why := outliving.get(result_of(world, e)))}
+    if moved := {pack for pack in packs if pack not in on_heap} | {slot for slot in slots if slot in on_heap}:
+        _Move(world, moved).run()
+    return on_heap
 
 
 class _Move(Rewriter):
@@ -38,7 +39,7 @@ class _Move(Rewriter):
         if not (isinstance(old, App) and old in self.moved):
             return super().visit(old) if old.marks else old
         world, meaning = self.world, meaning_of(old)
-        where, arg = self.rewrite(old.callee.ops[1]), old.arg
+        where, arg = self.rewrite(old.leading), old.arg
         if isinstance(meaning, mem.Slot):
             arg = world.tuple([world.part(arg, 0), meaning.size(world, old)])
         arg = self.rewrite(arg)
