@@ -20,6 +20,7 @@ from thorin.analysis.flow import Flow
 from thorin.analysis.returns import ReturnsByType
 from thorin.ir.nodes import Def, Lam, Pi, argument_of, is_op
 from thorin.ir.source import Note
+from thorin.ir.walk import reachable
 from thorin.ir.world import World
 from thorin.passes.closure_convert.shell import add_shells
 
@@ -61,12 +62,10 @@ def _find_returns(world: World) -> Returns:
     by_type = world.analysis(Census).returns
     flow = Flow(world, lambda callee: by_type.position(callee.type))
     cuts, infects = _cuts(flow, by_type)
-    queue = list(cuts)
-    for cutting in queue:
+    for cutting in reachable(list(cuts), lambda node: infects.get(node, ())):
+        name = f"`{cutting.name or 'λ'}`" if isinstance(cutting, Lam) else "a closure"
         for other in infects.get(cutting, ()):
-            if other not in cuts:
-                cuts[other] = cuts[cutting]
-                queue.append(other)
+            cuts.setdefault(other, Note(f"it follows {name}, for a cause", cuts[cutting].span))
     return Returns(world, by_type, cuts, None if cuts else flow)
 
 
