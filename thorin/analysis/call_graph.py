@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cached_property
+
 from thorin.analysis.calls import choices_of
 from thorin.analysis.flow import Flow
 from thorin.analysis.type_classes import TypeClasses
-from thorin.dialects.clos.record import is_closure
+from thorin.dialects.base import meaning_of_effect
+from thorin.dialects.clos import is_closure
 from thorin.ir.nodes import App, Def, Lam, uncurry
-from thorin.ir.walk import components
+from thorin.ir.walk import components, reachable
 
 
 def callee_operand(callee: Def, operation: str) -> Def | None:
@@ -42,6 +46,22 @@ class CallGraph:
         cycle_of = {target: number for number, cycle in enumerate(cycles) for target in cycle}
         # The tail calls that can repeat without end, and so must not grow the stack.
         self.cyclic = {b: None for b in self.tail_calls if cycle_of[flow.function_of[b]] == cycle_of[self.target[b]]}
+
+    @cached_property
+    def heap_users(self) -> dict[Def, None]:
+        return self.reaching(lambda effect: meaning_of_effect(effect).uses_heap)
+
+    def reaching(self, is_wanted: Callable[[App], bool]) -> dict[Def, None]:
+        """The targets that may perform a wanted effect, themselves or through calls."""
+        flow, callers = self.flow, dict[Def, list[Def]]()
+        performers = [
+            flow.function_of[block] for block, body in flow.bodies.items() if any(map(is_wanted, body.effects))
+        ]
+        for block, target in self.target.items() if performers else ():
+            callers.setdefault(target, []).append(flow.function_of[block])
+        for code, type in self.closure_type.items():
+            callers.setdefault(code, []).append(type or code)
+        return reachable(performers, lambda target: callers.get(target, ()))
 
     def leaves_for_good(self, block: Lam) -> bool:
         """Whether `block` ends in a call that nothing in its frame can be sure to outlast."""

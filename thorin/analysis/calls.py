@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from thorin.ir.nodes import App, Def, Extract, Lam, Lit, Tuple, Var
+from thorin.dialects.base import Effect, is_effect, meaning_of
+from thorin.dialects.mem import Lea
+from thorin.ir.nodes import App, Def, Extract, Lam, Lit, Tuple, Var, is_type
 from thorin.ir.world import World
 
 
@@ -81,6 +84,21 @@ def branch_of(node: Def) -> Branch | None:
 def choices_of(node: Def) -> tuple[Def, ...]:
     """The `a` and `b` of `(a, b)#condition`; nothing for any other node."""
     return node.ops[0].ops if node.__class__ is Extract and node.ops[0].__class__ is Tuple else ()
+
+
+def pure_operands(node: Def) -> Sequence[Def]:
+    """What a value is computed from. A parameter, the result of an effect, a lambda and a type have none."""
+    if node.__class__ is App:
+        return () if is_effect(node) or is_type(node) else node.args
+    if node.__class__ is Extract and (node.ops[0].__class__ is Var or is_effect(node.ops[0])):
+        return ()
+    return () if node.__class__ in (Var, Lam) or is_type(node) else node.ops
+
+
+def is_cast(node: Def) -> bool:
+    """Whether `node` is a pure operation that may make anything of an address."""
+    meaning = meaning_of(node) if node.__class__ is App and not is_type(node) else None
+    return meaning is not None and not (meaning.copies or isinstance(meaning, Effect | Lea))
 
 
 def is_known(callee: Def) -> bool:

@@ -11,17 +11,18 @@ from functools import cached_property
 from typing import NamedTuple
 
 from thorin.analysis.call_graph import CallGraph
-from thorin.analysis.calls import operands_of, param_position, result_of
+from thorin.analysis.calls import is_cast, operands_of, param_position, pure_operands, result_of
 from thorin.dialects import clos
-from thorin.dialects.base import Effect, is_effect, meaning_of
-from thorin.dialects.clos.record import is_closure
-from thorin.dialects.mem import is_pointer, is_slot
-from thorin.ir.nodes import App, Def, Lam, Var, is_op, is_type
+from thorin.dialects.base import holds_reference, meaning_of_effect
+from thorin.dialects.base.layout import layout
+from thorin.dialects.clos import is_closure
+from thorin.dialects.heap.visitors import holds_closure
+from thorin.dialects.mem import is_pointer, is_slot, pointee
+from thorin.ir.nodes import App, Def, Lam, is_op
 from thorin.ir.source import Note
 from thorin.ir.types import holds
-from thorin.ir.walk import reachable
+from thorin.ir.walk import explained, reachable
 
-holds_closure = holds(is_closure)
 _holds_address = holds(lambda type: is_closure(type) or is_pointer(type))
 
 
@@ -43,11 +44,6 @@ class Capture(NamedTuple):
 Place = Def | Parameter | Capture  # where a value can flow
 
 
-def is_cast(node: Def) -> bool:
-    """Whether `node` is a pure operation, which may make anything of an address."""
-    return isinstance(node, App) and node.axiom is not None and not is_effect(node)
-
-
 class Escapes:
     """Each answer is for the result of a `%clos.pack` or a slot, and comes with its reason."""
 
@@ -57,47 +53,88 @@ class Escapes:
         self.world = calls.flow.world
         self._sources: dict[Place, list[Place]] = {}  # what flows into a parameter or a captured value
         self._holds: dict[Place, list[Def]] = {}  # what a record has captured, or a call may give back
-        self._lost: dict[Place, Note] = {}
-        self._merged: dict[Place, Note] = {}
-        self._outlasting: dict[Place, Note] = {}
-        self._given_to_c: dict[Place, Note] = {}
+        self._lost: dict[Def, Note] = {}
+        self._jumps: list[tuple[Lam, list[Def], Note]] = []  # to a block, with these addresses
+        self._made_in: dict[Def, Lam] = {}  # for each record and slot
+        self._outlasting: dict[Def, Note] = {}
+        self._given_to_c: dict[Def, Note] = {}
         for block in self.flow.bodies:
             for effect in self.flow.bodies[block].effects:
-                self._effect(effect)
+                self._effect(block, effect)
             self._call(block)
         for code, type in calls.closure_type.items():
             for position, param in enumerate(self.flow.data_params(code)[1:], 1):
                 self._sources.setdefault(param, []).append(Parameter(type, position))
         for node in self.flow.values:
-            if is_cast(node) and _tracks(node.ops[1]) and not _tracks(node):
-                self._lost.setdefault(node.ops[1], Note("cast to a number", node.span))
+            if is_op(node, "%data.box"):
+                self._note(self._lost, node.ops[1:], Note("put into a box", node.span))
+            elif is_cast(node) and (holds_closure(node.ops[1].type) or not _tracks(node)):
+                self._note(self._lost, node.ops[1:], Note("cast", node.span))
 
     @cached_property
-    def outlive_iteration(self) -> dict[Place, Note]:
-        return self._spread(self._merged, across_calls=False) | self._out_of_sight
+    def outlive_iteration(self) -> dict[Def, Note]:
+        """What may still be in use when a loop makes it again."""
+        looping = {value: why for value, why in self._leave_scope.items() if self._made_in[value] in self.flow.cyclic}
+        return {**looping, **self._out_of_sight}
 
     @cached_property
-    def outlive_frame(self) -> dict[Place, Note]:
+    def outlive_frame(self) -> dict[Def, Note]:
         """A closure among these goes on the heap."""
-        return self._spread(self._outlasting, across_calls=False) | self.outlive_iteration
+        # A record on the stack borrows what it captures, and a parameter would not keep that alive.
+        borrowers = {value: why for value, (_, why) in self._joined.items() if self._borrows(value)}
+        roots = {**self._outlasting, **borrowers, **self.outlive_iteration}
+        return explained(roots, self._local_sources) | self._out_of_sight
+
+    @cached_property
+    def with_nested_slots(self) -> set[Lam]:
+        """The functions with slots of run-time size, none of which is in use outside the blocks that it dominates."""
+        sized = {slot for slots in self._slots.values() for slot in slots if not layout(pointee(self.world, slot.type))}
+
+        def is_nested(slot: Def) -> bool:
+            is_cyclic = self._made_in[slot] in self.flow.cyclic
+            if slot not in sized:
+                return not (is_cyclic and slot in self.outlive_iteration)
+            return not (
+                slot in self._leave_scope or slot in self._out_of_sight or (slot in self._known_to_c and not is_cyclic)
+            )
+
+        return {f for f, slots in self._slots.items() if not sized.isdisjoint(slots) and all(map(is_nested, slots))}
 
     def keeps_frame(self, block: Lam) -> bool:
         """Whether the callee of a tail call may reach a slot of the calling function."""
         slots = self._slots.get(self.flow.function_of[block])
         if not slots or self.flow.own_return(block) is None:  # in CPS, such a slot is not in the frame
             return False
-        passed = reachable(
-            self.calls.arguments(block), lambda node: self._local_sources(node) + self._phi_sources(node)
-        )
+        passed = reachable(self.calls.arguments(block), self._local_sources)
         return any(slot in passed or slot in self._out_of_sight or slot in self._known_to_c for slot in slots)
 
     @cached_property
-    def _out_of_sight(self) -> dict[Place, Note]:
-        return self._spread(self._lost, across_calls=True)
+    def _joined(self) -> dict[Def, tuple[Lam, Note]]:
+        """For what flows to the parameters of blocks, the one among those that is highest in the dominator tree."""
+        found: dict[Def, tuple[Lam, Note]] = {}
+        for block, args, why in sorted(self._jumps, key=lambda jump: self.flow.dominators.depth[jump[0]]):
+            for value in reachable(args, lambda node: () if node in found else self._local_sources(node)):
+                found.setdefault(value, (block, why))
+        return found
 
     @cached_property
-    def _known_to_c(self) -> dict[Place, Note]:
-        return self._spread(self._given_to_c, across_calls=True)
+    def _leave_scope(self) -> dict[Def, Note]:
+        """The records and slots that flow to a block that their own does not strictly dominate."""
+        depth, made_in = self.flow.dominators.depth, self._made_in
+        return {
+            v: why for v, (block, why) in self._joined.items() if v in made_in and depth[block] <= depth[made_in[v]]
+        }
+
+    def _borrows(self, value: Def) -> bool:
+        return is_closure(value.type) and any(holds_reference(part.type) for part in self._holds.get(value, ()))
+
+    @cached_property
+    def _out_of_sight(self) -> dict[Def, Note]:
+        return self._spread(self._lost)
+
+    @cached_property
+    def _known_to_c(self) -> dict[Def, Note]:
+        return self._spread(self._given_to_c)
 
     @cached_property
     def _slots(self) -> dict[Lam, list[Def]]:
@@ -107,8 +144,10 @@ class Escapes:
             for function, blocks in self.flow.functions.items()
         }
 
-    def _effect(self, effect: App) -> None:
+    def _effect(self, block: Lam, effect: App) -> None:
         world = self.world
+        if clos.is_pack(effect) or is_slot(effect):
+            self._made_in[result_of(world, effect)] = block
         if clos.is_pack(effect):
             record, captures = result_of(world, effect), clos.captures(world, effect)
             self._holds[record] = captures
@@ -121,9 +160,8 @@ class Escapes:
             record, value = operands_of(world, effect)[0], result_of(world, effect)
             self._sources[value] = [self._capture(record, clos.read_position(world, effect), value)]
         else:
-            meaning = meaning_of(effect)
-            assert isinstance(meaning, Effect)
-            self._note(self._lost, meaning.keeps(operands_of(world, effect)), Note("stored", effect.span))
+            kept = meaning_of_effect(effect).keeps(operands_of(world, effect))
+            self._note(self._lost, kept, Note("stored", effect.span))
 
     def _call(self, block: Lam) -> None:
         flow, calls = self.flow, self.calls
@@ -141,8 +179,10 @@ class Escapes:
                 params = list(flow.data_params(callee))
             for arg, param in zip(args, params, strict=True):
                 self._pass(arg, param, block.body)
-            if not target:
-                self._note(self._merged, args, Note("passed to a join point or a loop", span))
+            if isinstance(callee, Lam) and not target:
+                self._jumps.append(
+                    (callee, list(filter(_tracks, args)), Note("passed to a join point or a loop", span))
+                )
             elif calls.leaves_for_good(block):
                 self._note(self._outlasting, args, Note("passed in a tail call that must not keep the frame", span))
         elif callee is flow.own_return(block):
@@ -154,9 +194,9 @@ class Escapes:
         if _tracks(value):
             self._sources.setdefault(place, []).append(value)
             if not is_closure(value.type) and holds_closure(value.type):
-                self._lost.setdefault(value, Note("put into a large array", user.span))
+                self._lost.setdefault(value, Note("put into a sum or a large array", user.span))
 
-    def _note(self, roots: dict[Place, Note], values: Iterable[Def], reason: Note) -> None:
+    def _note(self, roots: dict[Def, Note], values: Iterable[Def], reason: Note) -> None:
         for value in values:
             if _tracks(value):
                 roots.setdefault(value, reason)
@@ -165,25 +205,20 @@ class Escapes:
         return Capture(self.calls.types.of(record.type), position, self.calls.types.of(value.type))
 
     def _local_sources(self, node: Place) -> list[Def]:
+        """What flows into a value from within its own function."""
         if node in self._holds:
             return self._holds[node]
-        if not isinstance(node, Def) or isinstance(node, Var | Lam) or is_effect(node) or is_type(node):
+        if not isinstance(node, Def):
             return []
-        return [op for op in node.ops if _tracks(op)]
-
-    def _phi_sources(self, node: Def) -> list[Def]:
         param = param_position(node)
-        sources = self._sources.get(node, []) if param and self.flow.is_block(param[0]) else []
-        return [source for source in sources if isinstance(source, Def)]
+        sources = self._sources.get(node, ()) if param and self.flow.is_block(param[0]) else pure_operands(node)
+        return [source for source in sources if isinstance(source, Def) and _tracks(source)]
 
-    def _spread(self, roots: dict[Place, Note], across_calls: bool) -> dict[Place, Note]:
-        reasons, queue = dict(roots), list(roots)
-        for node in queue:
-            for source in [*self._local_sources(node), *(self._sources.get(node, ()) if across_calls else ())]:
-                if source not in reasons:
-                    reasons[source] = reasons[node]
-                    queue.append(source)
-        return reasons
+    def _spread(self, roots: dict[Def, Note]) -> dict[Def, Note]:
+        """All that flows into `roots`, across calls too."""
+        places = dict[Place, Note](roots.items())
+        places = explained(places, lambda place: [*self._local_sources(place), *self._sources.get(place, ())])
+        return {value: why for value, why in places.items() if isinstance(value, Def)}
 
 
 def _tracks(value: Def) -> bool:

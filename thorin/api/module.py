@@ -128,9 +128,15 @@ class Module:
             return draw(self.world, view, function).graph
 
     def to_llvm(
-        self, level: int = 2, *, target: str | None = None, verify: bool = False, observers: Sequence[Observer] = ()
+        self,
+        level: int = 2,
+        *,
+        target: str | None = None,
+        verify: bool = False,
+        observers: Sequence[Observer] = (),
+        plain_malloc: bool = False,
     ) -> str:
-        """Compile to LLVM IR text. The module stays as it is."""
+        """Compile to LLVM IR text. The module stays as it is. `plain_malloc` makes each record a block for valgrind."""
         from thorin.backends.llvm.emit import emit
         from thorin.backends.llvm.targets import find_target
         from thorin.passes.pipeline import PASSES, stages
@@ -139,7 +145,7 @@ class Module:
         with self._scratch(observers):
             Manager(self.world, PASSES, verify, observers).compile(stages(level), self._added)
             with step("emit", self.world, observers):
-                return emit(self.world, machine)
+                return emit(self.world, machine, plain_malloc)
 
     def build(
         self,
@@ -150,6 +156,7 @@ class Module:
         target: str | None = None,
         verify: bool = False,
         observers: Sequence[Observer] = (),
+        plain_malloc: bool = False,
     ) -> bytes:
         """Compile to the contents of a file: `assembly`, an `object`, a shared `library` or an `executable`."""
         from thorin.backends.llvm.targets import find_target
@@ -157,7 +164,7 @@ class Module:
 
         linked = _paths(link)
         make = product(kind, linked)
-        text = self.to_llvm(level, target=target, verify=verify, observers=observers)
+        text = self.to_llvm(level, target=target, verify=verify, observers=observers, plain_malloc=plain_malloc)
         with self._working(observers):
             return make(Build(self.world, text, find_target(target), level, linked, observers=observers))
 
@@ -178,13 +185,25 @@ class Module:
         with self._scratch():
             return explain(self.world, level, self._added)
 
-    def interpret(self, args: Sequence[str] = (), *, link: Iterable[PathLike] = (), capture: bool = True) -> Outcome:
-        """Run `main` in the interpreter, with a command line. Unless it is captured, the output appears as it comes."""
+    def interpret(
+        self,
+        args: Sequence[str] = (),
+        *,
+        link: Iterable[PathLike] = (),
+        capture: bool = True,
+        check_leaks: bool = False,
+    ) -> Outcome:
+        """Run `main` in the interpreter, with a command line. Unless it is captured, the output appears as it comes.
+
+        With `check_leaks` it runs with its counts, and a record that is left over, as on a cycle, is an error.
+        """
         from thorin.backends.interpreter import run_main
 
         with self._scratch():
             self._prepare_interpreter()
-            return run_main(self.world, args, _paths(link), capture)
+            if check_leaks:
+                self.run("reclaim")
+            return run_main(self.world, args, _paths(link), capture, check_leaks)
 
     def call(self, function: str, *args: Any, link: Iterable[PathLike] = (), output: IO[bytes] | None = None) -> Any:
         """Call an export in the interpreter, with numbers and tuples of them. Integers come back unsigned."""

@@ -33,6 +33,7 @@ def configure(parser: ArgumentParser) -> None:
         "--link", action="append", default=[], metavar="FILE", help="a C source, object or library to link into OUT"
     )
     parser.add_argument("--depfile", metavar="FILE", help="write the files that OUT depends on, for Make and Ninja")
+    options.add_allocator(parser)
     options.add_pass_options(parser)
 
 
@@ -59,11 +60,11 @@ def _kind(output: str) -> str:
 
 def _product(kind: str, module: Module, args: Namespace, observers: Sequence[Observer]) -> str | bytes:
     settings = {"target": args.target, "verify": args.verify_each, "observers": observers}
-    if kind == "llvm":
-        return module.to_llvm(args.level, **settings)
     if kind == "header":
         return module.header(args.level, **settings)
-    return module.build(kind, args.level, link=args.link, **settings)
+    if kind == "llvm":
+        return module.to_llvm(args.level, plain_malloc=args.plain_malloc, **settings)
+    return module.build(kind, args.level, link=args.link, plain_malloc=args.plain_malloc, **settings)
 
 
 def _refuse_to_overwrite(inputs: Sequence[Path], outputs: Sequence[str]) -> None:

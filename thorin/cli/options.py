@@ -51,6 +51,10 @@ def add_level(parser: ArgumentParser) -> None:
     )
 
 
+def add_allocator(parser: ArgumentParser) -> None:
+    parser.add_argument("--plain-malloc", action="store_true", help="take each record from malloc, as valgrind needs")
+
+
 def add_pass_options(parser: ArgumentParser) -> None:
     parser.add_argument("--verify-each", action="store_true", help="check types and each pass's promise after it")
     parser.add_argument(

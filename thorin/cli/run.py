@@ -15,18 +15,22 @@ def configure(parser: ArgumentParser) -> None:
         "--link", action="append", default=[], metavar="FILE", help="a C source, object or library to link with"
     )
     parser.add_argument("--interpret", action="store_true", help="use the interpreter, which finds undefined behaviour")
+    parser.add_argument(
+        "--check-leaks", action="store_true", help="use the interpreter, and report a cycle that is left"
+    )
+    options.add_allocator(parser)
     options.add_pass_options(parser)
 
 
 def run(args: Namespace) -> int:
     observers = options.observers(args)
     module = options.read(args, observers)
-    if args.interpret:
-        return module.interpret(args.args, link=args.link, capture=False).status
+    if args.interpret or args.check_leaks:
+        return module.interpret(args.args, link=args.link, capture=False, check_leaks=args.check_leaks).status
 
     from thorin.backends.native import process
 
-    text = module.to_llvm(args.level, verify=args.verify_each, observers=observers)
+    text = module.to_llvm(args.level, verify=args.verify_each, observers=observers, plain_malloc=args.plain_malloc)
     return process.run(module.world, text, args.level, args.link, [args.file, *args.args], observers)
 
 

@@ -4,10 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
-from thorin.dialects.base import Builder, Effect, Layout, Machine, Op, TypeOp, Undefined, built_in, value_type
+from thorin.dialects.base import (
+    Builder,
+    Effect,
+    Layout,
+    Machine,
+    Op,
+    TypeOp,
+    Undefined,
+    built_in,
+    holds_reference,
+    value_type,
+)
 from thorin.dialects.base.integers import resize
 from thorin.dialects.base.layout import alignment, layout, offset_node, runtime_layout, size_node, struct_layout, width
-from thorin.ir.nodes import App, Axiom, Bot, Def, Extract, Idx, Lit, Pack, Pi, Tuple, is_lit, is_op
+from thorin.ir.nodes import App, Axiom, Bot, Def, Extract, Idx, Lit, Pack, Tuple, is_lit, is_op
 from thorin.ir.types import holds
 from thorin.ir.world import World
 
@@ -65,7 +76,7 @@ def _stored_width(type: Def) -> int | None:
     return 8 * known.size if known and width(type) <= 8 * known.size - 8 else None
 
 
-def _cast(b: Builder, pointer: str, source: str, target: str) -> str:
+def cast(b: Builder, pointer: str, source: str, target: str) -> str:
     return pointer if source == target else b.instr(f"addrspacecast {source} {pointer} to {target}")
 
 
@@ -118,15 +129,15 @@ class Store(Effect):
 
     def simplify(self, world: World, call: App) -> Def | None:
         mem, _, value = world.parts(call.arg)
-        # Even an undefined closure has a count, which whoever loads it may look at.
-        return mem if isinstance(value, Bot) and not isinstance(value.type, Pi) else None
+        # An undefined reference is null, which whoever loads it may rely on.
+        return mem if isinstance(value, Bot) and not holds_reference(value.type) else None
 
     def emit(self, b: Builder, call: App) -> None:
         mem, pointer, value = b.world.parts(call.arg)
         length = runtime_layout(value.type).size
         if length > LARGE and isinstance(mem, Extract) and is_op(mem.tuple, "%mem.load") and value.ops[0] is mem.tuple:
             source = b.world.part(mem.tuple.ops[1], 1)
-            pointers = [_cast(b, b.value(p), b.type(p.type), "ptr") for p in (pointer, source)]
+            pointers = [cast(b, b.value(p), b.type(p.type), "ptr") for p in (pointer, source)]
             b.call("ptr", "memmove", *[f"ptr {p}" for p in pointers], f"i64 {length}")
             return
         if stored := _stored_width(value.type):
@@ -182,7 +193,7 @@ class Malloc(Effect):
 
     def emit(self, b: Builder, call: App) -> str:
         pointer = b.call("ptr", "malloc", b.typed(b.world.part(call.arg, 1)), attributes=" noalias")
-        return _cast(b, pointer, "ptr", b.type(value_type(call)))
+        return cast(b, pointer, "ptr", b.type(value_type(call)))
 
 
 @dialect.op("free")
@@ -197,7 +208,7 @@ class Free(Effect):
 
     def emit(self, b: Builder, call: App) -> None:
         pointer = b.world.part(call.arg, 1)
-        b.call("void", "free", "ptr " + _cast(b, b.value(pointer), b.type(pointer.type), "ptr"))
+        b.call("void", "free", "ptr " + cast(b, b.value(pointer), b.type(pointer.type), "ptr"))
 
 
 @dialect.op("slot", "mslot")
@@ -224,8 +235,8 @@ class Slot(Effect):
         if layout(type) and not b.outlives_iteration(call):
             cell = b.alloca(b.type(type))
         else:
-            cell = b.instr(f"alloca i8, {b.typed(self.size(b.world, call))}, align {alignment(type) or 8}")
-        return _cast(b, cell, "ptr", b.type(value_type(call)))
+            cell = b.grow_stack(b.typed(self.size(b.world, call)), alignment(type) or 8)
+        return cast(b, cell, "ptr", b.type(value_type(call)))
 
 
 @dialect.op("lea")

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from thorin.ir.equality import Equality
-from thorin.ir.nodes import Arr, Def, Idx, Lit, Pack, Pi, Sigma, Tuple
+from thorin.ir.nodes import HOLE, Arr, Def, Idx, Lit, Pack, Pi, Sigma, Tuple
 from thorin.ir.source import Note, ThorinError
 from thorin.ir.walk import nodes
 
@@ -58,7 +58,9 @@ def assign(world: World, type: Def, value: Def) -> Def:
 
 
 def _assign(world: World, type: Def, value: Def) -> Def:
-    if world.equal(type, value.type):
+    # Compared as a whole, a dependent sigma would solve a hole with one of its own variables.
+    is_dependent = isinstance(type, Sigma) and type.bound and value.marks & HOLE
+    if not is_dependent and world.equal(type, value.type):
         return value
     type, found = world.resolve(type), world.resolve(value.type)
     if isinstance(type, Sigma) or (isinstance(type, Arr) and isinstance(type.size, Lit)):

@@ -76,6 +76,10 @@ class Equality:
         """Nodes of different classes may still be two spellings of one value."""
         if isinstance(a, Coerce) or isinstance(b, Coerce):
             return self.equal(a.value, b) if isinstance(a, Coerce) else self.equal(a, b.ops[1])
+        if isinstance(a, App) and _names_operation(b):
+            return self.equal(a, b.ops[0])
+        if isinstance(b, App) and _names_operation(a):
+            return self.equal(a.ops[0], b)
         for array, other in (a, b), (b, a):
             if (
                 self.lenient
@@ -127,6 +131,11 @@ class Equality:
         hole.ops = (solution,)
         self.world.free.finished(hole)
         return True
+
+
+def _names_operation(type: Def) -> bool:
+    """Whether `type` is a `.rec` that stands for a type such as `%data.Sum Ts`. That is its only field."""
+    return isinstance(type, Sigma) and len(type.ops) == 1 and isinstance(type.ops[0], App)
 
 
 def _tag(node: Def) -> object:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeVar, cast
 
-from thorin.ir.nodes import HOLE, Arr, Binder, Def, Pi, Sigma
+from thorin.ir.nodes import HOLE, App, Arr, Binder, Def, Pi, Sigma
 from thorin.ir.walk import post_order
 
 A = TypeVar("A")
@@ -15,6 +15,8 @@ def members(type: Def) -> tuple[Def, ...]:
     """The types that a value of `type` is made of. What is behind a pointer is not among them."""
     if isinstance(type, Arr):
         return (type.body,)
+    if isinstance(type, App) and type.axiom and type.axiom.meaning:
+        return type.axiom.meaning.members(type)
     return type.ops if isinstance(type, Sigma) else ()
 
 

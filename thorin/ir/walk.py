@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from operator import attrgetter
 from typing import TypeVar
 
 from thorin.ir.nodes import Def
 
 T = TypeVar("T", bound=Hashable)
+R = TypeVar("R")
 
 
 def post_order(roots: Iterable[T], successors: Callable[[T], Iterable[T]]) -> list[T]:
@@ -41,6 +42,17 @@ def reachable(roots: Iterable[T], successors: Callable[[T], Iterable[T]]) -> dic
                 seen[successor] = None
                 queue.append(successor)
     return seen
+
+
+def explained(roots: Mapping[T, R], successors: Callable[[T], Iterable[T]]) -> dict[T, R]:
+    """All that `roots` reach, each with the reason of the nearest root."""
+    reasons, queue = dict(roots), list(roots)
+    for node in queue:
+        for successor in successors(node):
+            if successor not in reasons:
+                reasons[successor] = reasons[node]
+                queue.append(successor)
+    return reasons
 
 
 def nodes(roots: Iterable[Def]) -> dict[Def, None]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from thorin.analysis.calls import Body, body_of, operands_of, result_of
+from thorin.analysis.calls import Body, body_of, operands_of, param_types, result_of
 from thorin.ir.nodes import App, Def, Extract, Lam, Pi, Tuple
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.world import World
@@ -94,6 +94,14 @@ class Thread:
         self._move(at)
         after, mem, values = continuation(self.world, results)
         self.jump(callee, [*args, after])
+        self.lam, self.mem = after, mem
+        return values
+
+    def call_and_return(self, callee: Def, args: Sequence[Def], ret: Def, at: Def | None = None) -> list[Def]:
+        """Make a call that has `ret` among its arguments, but go on in a new return point instead."""
+        self._move(at)
+        after, mem, values = continuation(self.world, param_types(self.world, ret.type))
+        self.jump(callee, [after if arg is ret else arg for arg in args])
         self.lam, self.mem = after, mem
         return values
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from thorin.ir import types
 from thorin.ir.assign import Mismatch
-from thorin.ir.nodes import HOLE, Arr, Binder, Def, Lam, Meaning, Pi, Sigma, Sort, Var
+from thorin.ir.nodes import HOLE, App, Binder, Def, Lam, Meaning, Pi, Sigma, Sort, Var
 from thorin.ir.source import Note, Source, ThorinError
 from thorin.ir.walk import reachable
 from thorin.ir.world import World
@@ -14,6 +15,8 @@ from thorin.syntax import ast
 from thorin.syntax.elaborate import Expressions, Library
 from thorin.syntax.lexer import Token
 from thorin.syntax.scopes import Frame, Scopes
+
+_NEEDS_BINDER = "`.rec` needs a sigma, a `Π`, `.Cn`, `.Fn` or `%data.Sum`, or a lambda"
 
 
 class Header(NamedTuple):
@@ -78,7 +81,7 @@ class Declarations(Expressions):
             elif isinstance(member, ast.Rec):
                 self._complete(member, started)
         for member, started in zip(members, pending, strict=True):
-            if isinstance(started, Sigma) and started in reachable(started.ops, _held_by_value):
+            if isinstance(started, Sigma) and started in reachable(started.ops, types.members):
                 raise ThorinError(f"`{started.name}` contains itself, so it has no size", self.at(member))
 
     def _announce(self, member: ast.Rec | ast.Lambda) -> Header | Binder:
@@ -90,8 +93,8 @@ class Declarations(Expressions):
                 self.bind(ast.Pattern(name.start, name.end, None, member.sort), header.lams[0], checked=True)
             self._publish(header, name)
             return header
-        if not (isinstance(body, ast.Pattern) or (isinstance(body, ast.Pi) and not body.arrow)):
-            raise ThorinError("`.rec` needs a sigma, a `Π`, `.Cn` or `.Fn`, or a lambda", self.at(body))
+        if not (isinstance(body, ast.Pattern | ast.Apply) or (isinstance(body, ast.Pi) and not body.arrow)):
+            raise ThorinError(_NEEDS_BINDER, self.at(body))
         assert isinstance(member, ast.Rec)
         sort = self.expr(member.sort) if member.sort else self.world.star
         self.at(member.sort or name)
@@ -107,6 +110,11 @@ class Declarations(Expressions):
             self.pi(member.body, nominal)
         elif isinstance(member.body, ast.Pattern):
             self.sigma(member.body, nominal)
+        else:
+            named = self.world.resolve(self.type(member.body))
+            if not (isinstance(named, App) and named.axiom):
+                raise ThorinError(_NEEDS_BINDER, self.at(member.body))
+            self.world.sigma([named], (), (None,), nominal)
         level = max([op.type.level for op in nominal.ops if isinstance(op.type, Sort)], default=0)
         assert isinstance(nominal.type, Sort)
         if level > nominal.type.level:
@@ -251,7 +259,3 @@ class Declarations(Expressions):
             self.blame(error, node.arg)
             self.show_callee(error, node.callee)
             raise
-
-
-def _held_by_value(type: Def) -> tuple[Def, ...]:
-    return type.ops if isinstance(type, Sigma) else (type.body,) if isinstance(type, Arr) else ()

@@ -23,7 +23,6 @@ from thorin.backends.dot.canvas import (
 from thorin.backends.dot.labels import escape
 from thorin.dialects import clos
 from thorin.dialects.base import is_effect
-from thorin.dialects.clos.record import record_layout
 from thorin.dialects.mem import is_token
 from thorin.ir.nodes import App, Def, Lam, is_cn, is_op
 from thorin.ir.walk import post_order
@@ -219,7 +218,7 @@ class CallsView(View):
         world, records = self.outline.world, {}
         for step in self.outline.home:
             if isinstance(step, App) and clos.is_pack(step) and world.count(world.part(step.arg, 2).type) is not None:
-                size = record_layout(clos.captured_types(world, step)).size
+                size = clos.record_size(world, step)
                 held = ", ".join([self.labels.inline(value) for value in clos.captures(world, step)])
                 place = "heap" if is_op(step, "%clos.pack.heap") else "stack"
                 records[world.part(step.arg, 1)] = f"{place} closure, {size} bytes: {held}"

@@ -37,7 +37,7 @@ def run_main(
 ) -> Outcome:
     """Run `main` with the command line `args`, which leaves out the program's name.
 
-    `check_leaks` is for a program that has been through `reclaim`: a heap closure that is left over is an error.
+    `check_leaks` is for a program that has been through `reclaim`: a record that is left over is an error.
     """
 
     def arguments(memory: Memory, types: list[Def]) -> list[Any]:

@@ -27,7 +27,8 @@ from thorin.backends.interpreter.values import (
     poison_in,
 )
 from thorin.dialects.base import Effect, Op, Transfer, Undefined
-from thorin.dialects.clos import ACROSS_C, record
+from thorin.dialects.clos import ACROSS_C
+from thorin.dialects.heap import model
 from thorin.dialects.mem import is_token
 from thorin.ir.nodes import Axiom, Def, Lam, is_cn, is_op
 from thorin.ir.source import ThorinError
@@ -59,7 +60,7 @@ class Interpreter:
         self.load, self.store, self.free = memory.load, memory.store, memory.free
         self.state: dict[object, Any] = {}
         self.root = Frame(None, None, {})
-        self.heap_closures: dict[record.Closure, Def] | None = {} if check_leaks else None
+        self.records: dict[model.Record, Def] | None = {} if check_leaks else None
         self._constants: dict[Lam, dict[Def, Any]] = {}  # that each lambda has needed so far
         self._clock = 0
         self._node: Def = world.unit  # the call or effect under way, and the frame that keeps its value
@@ -80,9 +81,13 @@ class Interpreter:
         return arg
 
     def check_leaks(self) -> None:
-        made = self.heap_closures or {}
-        if leaked := record.leaked(self, made):
-            raise ThorinError(f"a closure made here is never freed ({len(leaked)} in all)", made[leaked[0]].span)
+        made = self.records or {}
+        lost, in_cycles = model.leaks(self, made)
+        for records, why in (lost, ""), (in_cycles, ", since it is on a cycle"):
+            if records:
+                raise ThorinError(
+                    f"what is made here is never freed{why} ({len(records)} in all)", made[records[0]].span
+                )
 
     # What effects may ask for
 
@@ -210,8 +215,8 @@ class Interpreter:
             return pure.evaluate(op, self.world.here, *args)
         self.require(*(args[:-1] if op.copies else args))
         result = op.execute(self, *args)
-        if self.heap_closures is not None and axiom.name == "%clos.pack.heap":
-            self.heap_closures[result] = self._node
+        if self.records is not None and isinstance(result, model.Record) and result.count:
+            self.records.setdefault(result, self._node)
         return None if is_token(self._node.type) else (None, result)
 
     def _control(self, axiom: Axiom, args: tuple[Any, ...], waiting: Any) -> Call:

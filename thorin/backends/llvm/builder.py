@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Protocol
+from typing import Any, Protocol
 
 from thorin.backends.llvm.text import ModuleText, escape, symbol
 from thorin.backends.llvm.types import Types
-from thorin.dialects.base import TypeOp, meaning_of
+from thorin.dialects.base import TypeOp, holds_reference, meaning_of
 from thorin.dialects.base.integers import resize
-from thorin.dialects.base.layout import width
-from thorin.ir.nodes import App, Arr, Bot, Coerce, Def, Extract, Idx, Insert, Lam, Lit, Pack, Sigma, Top, Tuple, is_op
-from thorin.ir.types import bottom_up, depth
+from thorin.dialects.base.layout import MAX_SCALARS, is_oversize, width
+from thorin.ir.nodes import App, Bot, Coerce, Def, Extract, Idx, Insert, Lam, Lit, Pack, Top, Tuple, is_op
+from thorin.ir.types import depth
 from thorin.ir.world import World
 
 MAX_SELECTS = 4  # a longer tuple is indexed in memory
-MAX_SCALARS = (1 << 16) - 1  # in one value; more make LLVM abort
 MAX_CONSTANT_DEPTH = 64  # each level of a constant repeats the text of those inside it
 
 
@@ -25,6 +24,7 @@ class Program(Protocol):
     world: World
     types: Types
     text: ModuleText
+    state: dict[object, Any]
 
     def address(self, function: Lam) -> str: ...
 
@@ -43,6 +43,7 @@ class Instructions(ABC):
         self.world = program.world
         self.type = program.types.of
         self.declare = program.text.declare
+        self.state = program.state
         self.allocas: list[str] = []
         self.lines: list[str] = []
         self.known: dict[Def, str] = {}  # in all later blocks
@@ -97,6 +98,9 @@ class Instructions(ABC):
         self.allocas.append(f"  {name} = alloca {type}, align 8")
         return name
 
+    def grow_stack(self, size: str, align: int) -> str:
+        return self.instr(f"alloca i8, {size}, align {align}")
+
     def outlives_iteration(self, call: App) -> bool:
         return self.program.outlives_iteration(self.block, call)
 
@@ -106,7 +110,7 @@ class Instructions(ABC):
 
     def _compute(self, node: Def) -> str:
         if isinstance(node, Bot | Top) or self.type(node.type) == "{}":  # a token too, whose effect has been emitted
-            return "undef"
+            return "zeroinitializer" if holds_reference(node.type) else "undef"  # a reference may still be counted
         if isinstance(node, App) and (meaning := meaning_of(node)):
             if isinstance(node.ops[1], Lam) and is_op(node, "%ffi.address"):
                 return self.program.c_address(node.ops[1])
@@ -193,14 +197,3 @@ class Instructions(ABC):
         last = (self.world.count(aggregate.type) or 1) - 1
         position = self.call("i64", "llvm.umin.i64", f"i64 {position}", f"i64 {last}")
         return self.instr(f"getelementptr inbounds {self.type(aggregate.type)}, ptr {base}, i64 0, i64 {position}")
-
-
-def is_oversize(type: Def) -> bool:
-    return type.__class__ in (Arr, Sigma) and _scalars(type) > MAX_SCALARS
-
-
-@bottom_up
-def _scalars(type: Def, inside: list[int]) -> int:
-    if isinstance(type, Arr) and isinstance(type.size, Lit):
-        return type.size.value * inside[0]
-    return sum(inside) if isinstance(type, Sigma) else 1

@@ -6,6 +6,7 @@ Every function is internal. One that C may call gets a second definition, which 
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Any
 
 from thorin.analysis.call_graph import CallGraph
 from thorin.analysis.calls import result_of
@@ -17,18 +18,19 @@ from thorin.backends.llvm.function import Calls, Function
 from thorin.backends.llvm.targets import Target
 from thorin.backends.llvm.text import ModuleText, stem, symbol
 from thorin.backends.llvm.types import Types
+from thorin.dialects.heap.runtime import HEAP, Runtime, Traits
 from thorin.dialects.mem import is_slot
 from thorin.ir.nodes import App, Def, Lam
 from thorin.ir.source import ThorinError
 from thorin.ir.world import World
 
 
-def emit(world: World, target: Target) -> str:
-    return Emitter(world, target).module()
+def emit(world: World, target: Target, plain_malloc: bool = False) -> str:
+    return Emitter(world, target, plain_malloc).module()
 
 
 class Emitter:
-    def __init__(self, world: World, target: Target) -> None:
+    def __init__(self, world: World, target: Target, plain_malloc: bool) -> None:
         self.world = world
         self.target = target
         self.types = Types(world)
@@ -36,6 +38,11 @@ class Emitter:
         self.flow = world.analysis(Flow)
         self.calls = CallGraph(self.flow)
         self.signatures = signatures(self.calls, self.types)
+        self.has_heap = bool(self.calls.heap_users)
+        used = {effect.axiom.name for effect in self.flow.effects if effect.axiom}
+        pins = not used.isdisjoint(["%heap.pin", "%clos.count.pin"])
+        self.runtime = Runtime(self.text.declare, Traits(plain_malloc, pins, adopts="%heap.adopt" in used))
+        self.state: dict[object, Any] = {Runtime: self.runtime}
         # No Thorin name has a `$`, so these never meet a C symbol.
         self._names = {lam: f"@{stem(lam.name, 'lambda')}${i}" for i, lam in enumerate(self.flow.functions)}
         self._c_signatures: dict[Def, CSignature] = {}
@@ -43,6 +50,7 @@ class Emitter:
     def module(self) -> str:
         entries = [self._entry(lam, self._c_symbol(name, lam), "") for name, lam in self.world.exports.items()]
         functions = [Function(self, lam).text() for lam in self.flow.functions]
+        self.runtime.finish()
         rest = [text for text in self.text.items.values() if text]
         return "\n\n".join([f'target triple = "{self.target.triple}"', *entries, *functions, *rest]) + "\n"
 
@@ -69,6 +77,9 @@ class Emitter:
     def outlives_iteration(self, block: Lam, slot: App) -> bool:
         return block in self.flow.cyclic and result_of(self.world, slot) in self._escapes.outlive_iteration
 
+    def reuses_stack(self, function: Lam) -> bool:
+        return function in self._with_slots and function in self._escapes.with_nested_slots
+
     @cached_property
     def _escapes(self) -> Escapes:
         return Escapes(self.calls)
@@ -86,7 +97,14 @@ class Emitter:
     def _entry(self, function: Lam, name: str, linkage: str) -> str:
         self.world.here = function.span
         b, signature = Calls(self), self.signatures[function]
-        header = self.c_signature(function).entry(
-            b, name, lambda args: b.invoke(signature, self.address(function), args)
-        )
+
+        def call(args: list[str]) -> list[str]:
+            if function in self.calls.heap_users:
+                with self.runtime.entered(b):
+                    return b.invoke(signature, self.address(function), args)
+            if self.has_heap:
+                b.do(f"{HEAP} = inttoptr i64 0 to ptr")
+            return b.invoke(signature, self.address(function), args)
+
+        header = self.c_signature(function).entry(b, name, call)
         return "\n".join([f"define {linkage}{header} {{", "start:", *b.allocas, *b.lines, "}"])

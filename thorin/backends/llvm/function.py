@@ -9,10 +9,13 @@ from thorin.analysis.calls import branch_of, result_of
 from thorin.analysis.flow import Flow
 from thorin.analysis.schedule import open_operands, schedule, uses_of
 from thorin.backends.llvm.abi import CSignature
-from thorin.backends.llvm.builder import Instructions, Program, is_oversize
+from thorin.backends.llvm.builder import Instructions, Program
 from thorin.backends.llvm.conventions import Signature
 from thorin.backends.llvm.text import stem
 from thorin.dialects.base import is_effect, meaning_of, value_type
+from thorin.dialects.base.layout import is_oversize
+from thorin.dialects.clos import code_and_record
+from thorin.dialects.heap.runtime import HEAP
 from thorin.ir.nodes import App, Axiom, Coerce, Def, Extract, Insert, Lam, Pi, is_op
 
 
@@ -22,10 +25,13 @@ class Callees(Program, Protocol):
     flow: Flow
     calls: CallGraph
     signatures: dict[Def, Signature]
+    has_heap: bool
 
     def c_signature(self, function: Def) -> CSignature: ...
 
     def keeps_frame(self, block: Lam) -> bool: ...
+
+    def reuses_stack(self, function: Lam) -> bool: ...
 
 
 class Calls(Instructions):
@@ -52,7 +58,7 @@ class Calls(Instructions):
         return [self.instr(f"extractvalue {signature.result_type} {value}, {i}") for i in range(len(results))]
 
     def call_text(self, signature: Signature, callee: str, args: list[str], buffer: str) -> str:
-        passed = [f"ptr {buffer}"] if signature.spill_bytes else []
+        passed = self.hidden(signature, buffer)
         for position, (type, arg) in enumerate(zip(signature.params, args, strict=True)):
             if position in signature.spilled_params:
                 self.spill(f"{type} {arg}", buffer, signature.spilled_params[position])
@@ -60,9 +66,14 @@ class Calls(Instructions):
                 passed.append(f"{type} {arg}")
         return f"call {signature.convention} {signature.result_type} {callee}({', '.join(passed)})"
 
+    def hidden(self, signature: Signature, buffer: str) -> list[str]:
+        """The first arguments. `swiftself` gives the heap a register that is no argument's, and survives calls."""
+        heap = [f"ptr noalias swiftself {HEAP}"] if self.emitter.has_heap else []
+        return [*heap, f"ptr {buffer}"] if signature.spill_bytes else heap
+
     def call_closure(self, closure: Def) -> None:
-        record, signature = self.value(closure), self.emitter.signatures[self.emitter.calls.types.of(closure.type)]
-        self.invoke(signature, self.instr(f"load ptr, ptr {record}"), [record])
+        code, record = code_and_record(self, self.value(closure))
+        self.invoke(self.emitter.signatures[self.emitter.calls.types.of(closure.type)], code, [record])
 
     def spill(self, typed: str, buffer: str, offset: int) -> None:
         self.do(f"store {typed}, ptr {self.instr(f'getelementptr inbounds i8, ptr {buffer}, i64 {offset}')}")
@@ -80,6 +91,16 @@ class Function(Calls):
         self.blocks = self.flow.functions[function]
         self.labels = {block: self.fresh(stem(block.name, "block")) for block in self.blocks}
         self.incoming: dict[Lam, list[tuple[str, list[str]]]] = {}  # the arguments of each jump to a block
+        self.stack_top: dict[Lam | None, str] = {}  # at the end of each block, if the stack is reused
+
+    def grow_stack(self, size: str, align: int) -> str:
+        """First give back what was taken off the way to here, as by an earlier iteration."""
+        if not self.emitter.reuses_stack(self.function):
+            return super().grow_stack(size, align)
+        self.call("void", "llvm.stackrestore.p0", f"ptr {self.stack_top[self.block]}")
+        room = super().grow_stack(size, align)
+        self.stack_top[self.block] = self.call("ptr", "llvm.stacksave.p0")
+        return room
 
     def text(self) -> str:
         header, prologue = self._prologue()
@@ -92,13 +113,15 @@ class Function(Calls):
 
     def _prologue(self) -> tuple[str, list[str]]:
         signature, function = self.signature, self.function
-        declared, args = ["ptr %spill"] if signature.spill_bytes else [], []
+        declared, args = self.hidden(signature, "%spill"), []
         for position, (type, param) in enumerate(zip(signature.params, self.flow.data_params(function), strict=True)):
             if position in signature.spilled_params:
                 args.append(self.unspill(type, "%spill", signature.spilled_params[position]))
             else:
                 args.append(self.fresh(stem(param.name, "arg")))
                 declared.append(f"{type} {args[-1]}")
+        if self.emitter.reuses_stack(function):
+            self.stack_top[None] = self.call("ptr", "llvm.stacksave.p0")
         if any(self.calls.target.get(block) is function for block in self.blocks if block in self.calls.cyclic):
             self._jump("%start", function, args)
         else:
@@ -119,6 +142,8 @@ class Function(Calls):
     def _block(self, block: Lam, placed: list[Def]) -> list[str]:
         world = self.world
         self.block, self.lines, self.local = block, [], {}
+        if self.stack_top:
+            self.stack_top[block] = self.stack_top[self.flow.dominators.parent[block]]
         for effect in self.flow.bodies[block].effects:
             meaning, world.here = meaning_of(effect), effect.span
             assert meaning
@@ -171,7 +196,10 @@ class Function(Calls):
         in_place = block in self.calls.cyclic and not self.emitter.keeps_frame(block)
         if in_place and target is self.function:
             return self._jump(self.labels[block], self.function, args)
-        callee = self.emitter.address(target) if isinstance(target, Lam) else self.instr(f"load ptr, ptr {args[0]}")
+        if isinstance(target, Lam):
+            callee = self.emitter.address(target)
+        else:
+            callee, args[0] = code_and_record(self, args[0])
         if not in_place:
             return self._go_on(block, self.invoke(signature, callee, args))
         call = "musttail " + self.call_text(signature, callee, args, "%spill")

@@ -3,6 +3,7 @@
 from thorin.dialects.base.dialect import Dialect, built_in
 from thorin.dialects.base.number import Number
 from thorin.dialects.base.op import (
+    Counting,
     Effect,
     Layout,
     Op,
@@ -10,8 +11,11 @@ from thorin.dialects.base.op import (
     TypeOp,
     Undefined,
     from_python,
+    holds_reference,
     is_effect,
+    is_reference,
     meaning_of,
+    meaning_of_effect,
     to_python,
     value_type,
 )
@@ -20,7 +24,8 @@ from thorin.dialects.base.protocols import Builder, Machine, Transfer
 __all__ = [  # noqa: RUF022 (by file)
     "Dialect", "built_in",
     "Number",
-    "Effect", "Layout", "Op", "Partials", "TypeOp", "Undefined",
-    "from_python", "is_effect", "meaning_of", "to_python", "value_type",
+    "Counting", "Effect", "Layout", "Op", "Partials", "TypeOp", "Undefined",
+    "from_python", "holds_reference", "is_effect", "is_reference", "meaning_of", "meaning_of_effect",
+    "to_python", "value_type",
     "Builder", "Machine", "Transfer",
 ]  # fmt: skip

@@ -11,11 +11,23 @@ from thorin.ir.world import World
 
 WORD_LAYOUT = Layout(8, 8)
 MAX_DEPTH = 4096  # LLVM and ctypes walk a type by recursion, on a stack of fixed size
+MAX_SCALARS = (1 << 16) - 1  # in one value; more make LLVM abort
 
 
 def check_depth(world: World, type: Def) -> None:
     if depth(type) > MAX_DEPTH:
         raise world.error(f"a type that is nested more than {MAX_DEPTH} deep cannot be compiled")
+
+
+def is_oversize(type: Def) -> bool:
+    return type.__class__ in (Arr, Sigma) and _scalars(type) > MAX_SCALARS
+
+
+@bottom_up
+def _scalars(type: Def, inside: list[int]) -> int:
+    if isinstance(type, Arr) and isinstance(type.size, Lit):
+        return type.size.value * inside[0]
+    return sum(inside) if isinstance(type, Sigma) else 1
 
 
 def width(type: Def) -> int:

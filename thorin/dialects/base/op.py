@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from enum import Enum, auto
 from typing import Any, ClassVar, NamedTuple
 
 from thorin.dialects.base.protocols import Builder, Machine, Transfer
 from thorin.ir.nodes import App, Def, Lit, Pack, Top, Tuple, idx_size, is_type
+from thorin.ir.types import holds
 from thorin.ir.world import World
 
 # A derivative has an entry for each operand. From the tangent `s` of the result, the operands and the result `r`, all
@@ -54,6 +56,10 @@ class Op:
         """Whether `call` is a polynomial in floats: cheap to compute again, and with finite slopes."""
         return False
 
+    def members(self, type: Def) -> tuple[Def, ...]:
+        """For an operation that makes a type: the types that its values may hold, other than behind a pointer."""
+        return ()
+
     def fold(self, world: World, call: App) -> Def | None:
         arg = call.ops[1]
         if self.commutative and arg.__class__ is Tuple:
@@ -74,10 +80,20 @@ class Op:
             return None  # left for the interpreter to report, should it ever run
 
 
+class Counting(Enum):
+    """What an effect does with the counted references among its operands, and whose its result is."""
+
+    UNKNOWN = auto()  # what it `keeps` is pinned, and its result is not counted
+    BORROWS = auto()  # it leaves its operands to the caller, and yields new references
+    CONSUMES = auto()  # the same, but it takes over its last operand
+    VIEWS = auto()  # its result is a part of its operand, and lives as long as that
+
+
 class Effect(Op):
     """An operation whose last argument starts with a token, and whose result is `%mem.M` or `[%mem.M, T]`."""
 
-    counts: ClassVar[bool] = False  # it only borrows the closures that it is given, and yields a new reference
+    counting: ClassVar[Counting] = Counting.UNKNOWN
+    uses_heap: bool = False  # it makes or frees a record
 
     def execute(self, machine: Machine, *args: Any) -> Any:
         """The result without its token. The token among the arguments is None."""
@@ -103,6 +119,10 @@ class TypeOp(Op):
         """None if values of this type cannot exist at run time, or the type is not yet known well enough."""
         return Layout(8, 8)
 
+    def is_counted(self, type: Def) -> bool:
+        """Whether a value is null or points to a record of `%heap`."""
+        return False
+
     def llvm_type(self, type: Def) -> str:
         return "ptr"
 
@@ -126,6 +146,20 @@ def meaning_of(node: Def) -> Op | None:
 
 def is_effect(node: Def) -> bool:
     return isinstance(node, App) and node.axiom is not None and isinstance(node.axiom.meaning, Effect)
+
+
+def meaning_of_effect(effect: Def) -> Effect:
+    meaning = meaning_of(effect)
+    assert isinstance(meaning, Effect)
+    return meaning
+
+
+def is_reference(type: Def) -> bool:
+    meaning = meaning_of(type)
+    return isinstance(meaning, TypeOp) and meaning.is_counted(type)
+
+
+holds_reference = holds(is_reference)
 
 
 def value_type(effect: App) -> Def:

@@ -15,6 +15,7 @@ class Builder(Protocol):
     """The LLVM basic block that an operation is emitted into. Values and types are LLVM text."""
 
     world: World
+    state: dict[object, Any]  # what dialects remember about the module
 
     def value(self, node: Def) -> str: ...
 
@@ -46,6 +47,9 @@ class Builder(Protocol):
 
     def call_closure(self, closure: Def) -> None:
         """Call a closure that takes only `mem`, and go on when it halts."""
+
+    def grow_stack(self, size: str, align: int) -> str:
+        """New room in the stack frame, for a typed number of bytes."""
 
     def outlives_iteration(self, call: App) -> bool:
         """Whether the pointer that `call` yields may still be in use when a loop runs `call` again."""

@@ -1,28 +1,43 @@
-"""`%clos`: explicit closures."""
+"""`%clos`: explicit closures. A closure is a record of `%heap` whose first field is its code."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from thorin.dialects.base import Builder, Effect, Machine, Op, Transfer, TypeOp, Undefined, built_in
-from thorin.dialects.clos.record import (
-    UNCOUNTED,
-    Closure,
-    Record,
-    constant,
-    field,
-    is_closure,
-    live,
-    record_layout,
-    routine,
-    write_header,
+from thorin.dialects.base import (
+    Builder,
+    Counting,
+    Machine,
+    Op,
+    Transfer,
+    TypeOp,
+    Undefined,
+    built_in,
+    value_type,
 )
-from thorin.ir.nodes import App, Def, Lit, Sigma
+from thorin.dialects.base.layout import runtime_layout
+from thorin.dialects.heap import Borrowing, Consuming, model, new_record, write_fields
+from thorin.dialects.heap.record import HEADER, UNCOUNTED, record_layout
+from thorin.dialects.heap.routine import at
+from thorin.dialects.heap.runtime import HEAP, fixed_shape, runtime_of
+from thorin.dialects.heap.visitors import Reference
+from thorin.ir.nodes import App, Def, Lit, Sigma, is_op
 from thorin.ir.world import World
 
 dialect = built_in("clos", __file__)
 
 ACROSS_C = "a continuation jumped across a C frame"
+
+
+class Contents(NamedTuple):
+    """Of a closure in the interpreter."""
+
+    code: Any
+    captures: tuple[Any, ...] = ()
+
+
+def is_closure(type: Def) -> bool:
+    return is_op(type, "%clos.Closure")
 
 
 def is_pack(node: Def) -> bool:
@@ -32,6 +47,21 @@ def is_pack(node: Def) -> bool:
 def captured_types(world: World, call: App) -> list[Def]:
     """The types of all the captures, for a `pack` or a `read`."""
     return world.parts(world.part(call.leading, 2 if is_pack(call) else 1))
+
+
+def fields(world: World, call: App) -> list[Def]:
+    """The fields of the record: a word for the code, then the captures."""
+    return [world.nat, *captured_types(world, call)]
+
+
+def record_size(world: World, call: App) -> int:
+    return record_layout(fields(world, call)).size
+
+
+def code_and_record(b: Builder, closure: str) -> tuple[str, str]:
+    """What a call of a closure jumps to, and what it passes first."""
+    record = runtime_of(b).stripped(b, closure)
+    return b.instr(f"load ptr, ptr {at(b, record, HEADER.size)}"), record
 
 
 def captures(world: World, pack: App) -> list[Def]:
@@ -46,7 +76,9 @@ def read_position(world: World, read: App) -> int:
     return index.value
 
 
-dialect.op("Closure")(TypeOp)
+@dialect.op("Closure")
+class Closure(Reference):
+    is_callable = True
 
 
 @dialect.op("call")
@@ -56,8 +88,14 @@ class Call(Op):
 
 
 def _enter(machine: Machine, closure: Any, params: tuple[Any, ...]) -> Transfer:
-    machine.require(closure)
-    return live(machine, closure).code, (None, closure, *params)
+    return _contents(machine, closure).code, (None, closure, *params)
+
+
+def _contents(machine: Machine, closure: Any) -> Contents:
+    contents = model.live(machine, closure).content
+    if not isinstance(contents, Contents):
+        raise Undefined("use of an undefined closure")
+    return contents
 
 
 @dialect.op("Code")
@@ -72,8 +110,10 @@ class Code(Op):
 
 @dialect.op("static")
 class Static(Op):
-    def evaluate(self, domain: Def, code: Any) -> Closure:
-        return Closure(code)
+    copies = True
+
+    def evaluate(self, domain: Def, code: Any) -> model.Record:
+        return model.Record(Contents(code))
 
     def fold(self, world: World, call: App) -> None:
         return None
@@ -81,83 +121,75 @@ class Static(Op):
     def emit(self, b: Builder, call: App) -> str:
         code = b.value(call.arg)
         name = code[1:].strip('"') + ".closure"
-        return b.declare(name, constant(name, code))
+        return b.declare(name, f'@"{name}" = private constant {{ i64, ptr }} {{ i64 {UNCOUNTED}, ptr {code} }}')
 
 
 @dialect.op("pack")
-class Pack(Effect):
-    copies = True
+class Pack(Consuming):
+    """One on the stack only borrows its captures, which is for `Ownership` to mind."""
 
-    def execute(self, machine: Machine, shape: tuple[Def, int, Any], arg: tuple[None, Any, Any]) -> Closure:
-        (_, count, types), (_, code, env) = shape, arg
-        types, values = ((types,), (env,)) if count == 1 else (types, tuple(env))
-        children = tuple(value for type, value in zip(types, values, strict=True) if is_closure(type))
-        heap = self.sub == "heap"
-        return Closure(code, values, children, 1 if heap else UNCOUNTED, machine.allocate(0, on_stack=not heap))
+    def __init__(self, sub: str) -> None:
+        super().__init__(sub)
+        self.uses_heap = sub == "heap"
+
+    def execute(self, machine: Machine, shape: tuple[Def, int, Any], arg: tuple[None, Any, Any]) -> model.Record:
+        (_, count, _), (_, code, env) = shape, arg
+        contents = Contents(code, (env,) if count == 1 else tuple(env))
+        if self.uses_heap:
+            return model.allocate(machine, contents)
+        return model.Record(contents, UNCOUNTED, machine.allocate(0, on_stack=True))
 
     def emit(self, b: Builder, call: App) -> str:
-        size, offsets, children = record_layout(captured_types(b.world, call))
-        if self.sub == "heap":
-            base = b.call("ptr", "malloc", f"i64 {size}", attributes=" noalias")
-        else:
-            base = b.alloca(f"[{size // 8} x i64]")
-        b.do(f"store {b.typed(b.world.part(call.arg, 1))}, ptr {base}")
-        write_header(b, base, 1 if self.sub == "heap" else UNCOUNTED, children)
-        for value, offset in zip(captures(b.world, call), offsets, strict=True):
-            b.do(f"store {b.typed(value)}, ptr {field(b, base, offset)}")
-        return base
+        types, values = fields(b.world, call), [b.world.part(call.arg, 1), *captures(b.world, call)]
+        if self.uses_heap:
+            return new_record(b, types, values)
+        record = b.alloca(f"[{record_size(b.world, call) // 8} x i64]")
+        runtime_of(b).write_header(b, record, fixed_shape(types), UNCOUNTED)
+        write_fields(b, record, types, values)
+        return record
 
 
 @dialect.op("read")
-class Read(Effect):
+class Read(Borrowing):
+    counting = Counting.VIEWS
+
     def __init__(self, sub: str) -> None:
         super().__init__(sub)
-        self._records: dict[Def, Record] = {}  # a large group of functions reads one record many times
+        self._offsets: dict[Def, list[int]] = {}  # a large group of functions reads one record many times
 
     def execute(self, machine: Machine, domain: Def, shape: tuple[int, Any, int], arg: tuple[None, Any]) -> Any:
-        values = live(machine, arg[1]).captures
+        values = _contents(machine, arg[1]).captures
         if len(values) != shape[0]:
             raise Undefined(f"the closure has {len(values)} captures, not {shape[0]}")
         return values[shape[2]]
 
     def emit(self, b: Builder, call: App) -> str:
         types = b.world.part(call.leading, 1)
-        if types not in self._records:
-            self._records[types] = record_layout(captured_types(b.world, call))
-        address = field(b, b.values(call.arg)[1], self._records[types].offsets[read_position(b.world, call)])
-        return b.instr(f"load {b.type(b.world.fields(call.type)[1])}, ptr {address}")
+        if types not in self._offsets:
+            self._offsets[types] = record_layout(fields(b.world, call)).offsets[1:]
+        address = at(b, b.values(call.arg)[1], self._offsets[types][read_position(b.world, call)])
+        return b.instr(f"load {b.type(value_type(call))}, ptr {address}")
 
 
 @dialect.op("count")
-class Count(Effect):
-    def keeps(self, operands: list[Def]) -> list[Def]:
-        return []
+class Count(Borrowing):
+    uses_heap = True
 
     def execute(self, machine: Machine, domain: Def, arg: tuple[None, Any]) -> None:
-        closure = live(machine, arg[1])
-        if self.sub == "pin":
-            closure.count = UNCOUNTED
-            return
-        gained = {"dup": (closure,), "take": closure.children, "drop": ()}[self.sub]
-        for other in gained:
-            live(machine, other).retain()
-        lost = [] if self.sub == "dup" else [closure]
-        while lost:
-            closure = live(machine, lost.pop())
-            if closure.count == 1:
-                machine.free(closure.room)
-                lost += closure.children
-            if closure.count != UNCOUNTED:
-                closure.count -= 1
+        closure = model.live(machine, arg[1])
+        if self.sub == "take":
+            model.dup(machine, closure.content)
+        {"dup": model.dup, "pin": model.pin}.get(self.sub, model.drop)(machine, closure)
 
     def emit(self, b: Builder, call: App) -> None:
-        b.do(f"call void {routine(b, f'thorin.{self.sub}')}(ptr {b.values(call.arg)[1]})")
+        runtime_of(b).visitors.apply(b, self.sub, HEAP, b.values(call.arg)[1])
 
 
 @dialect.op("run")
-class Run(Effect):
-    def keeps(self, operands: list[Def]) -> list[Def]:
-        return []
+class Run(Borrowing):
+    """Whether it takes over `start` is up to the convention of that closure, as in any call."""
+
+    uses_heap = True
 
     def transfer(self, machine: Machine, then: Any, type: Def, arg: tuple[None, Any, Any]) -> Transfer:
         _, start, flag = arg
@@ -169,7 +201,7 @@ class Run(Effect):
         b.do(f"store i1 false, ptr {flag}")
         b.call_closure(b.world.part(call.arg, 1))
         message = f"thorin: {ACROSS_C}\n".encode()
-        check = routine(b, "thorin.halted")
+        check = runtime_of(b).routine("thorin.halted")
         b.do(f"call void {check}(ptr {flag}, ptr {b.string(message)}, i64 {len(message)})")
 
 
@@ -181,3 +213,47 @@ class Halt(Op):
         if flag != arg[1]:
             raise Undefined(ACROSS_C)
         return after_run, None
+
+
+# Exits. Natively, an exit is the address of a cell for its argument, and that address is also what is thrown.
+
+dialect.op("Exit", "Thrown")(TypeOp)
+
+
+@dialect.op("exit")
+class MakeExit(Borrowing):
+    def execute(self, machine: Machine, type: Def, mem: None) -> Any:
+        return machine.allocate(runtime_layout(type).size, on_stack=True)
+
+    def emit(self, b: Builder, call: App) -> str:
+        return b.alloca(f"{{ {b.type(call.leading)}, i8 }}")  # never empty, so that its address is its own
+
+
+@dialect.op("throw")
+class Throw(Consuming):
+    def execute(self, machine: Machine, type: Def, arg: tuple[None, Any, Any]) -> Any:
+        machine.store(type, arg[1], arg[2])
+        return arg[1]
+
+    def emit(self, b: Builder, call: App) -> str:
+        _, exit, value = b.world.parts(call.arg)
+        b.do(f"store {b.typed(value)}, ptr {b.value(exit)}")
+        return b.value(exit)
+
+
+@dialect.op("catch")
+class Catch(Borrowing):
+    def execute(self, machine: Machine, type: Def, arg: tuple[None, Any]) -> Any:
+        return machine.load(type, arg[1])
+
+    def emit(self, b: Builder, call: App) -> str:
+        return b.instr(f"load {b.type(value_type(call))}, ptr {b.values(call.arg)[1]}")
+
+
+@dialect.op("is")
+class Is(Op):
+    def evaluate(self, type: Def, arg: tuple[Any, Any]) -> int:
+        return int(arg[0] == arg[1])
+
+    def emit(self, b: Builder, call: App) -> str:
+        return b.instr(f"icmp eq ptr {', '.join(b.values(call.arg))}")

@@ -10,6 +10,7 @@ from thorin.dialects.base.number import conversion
 from thorin.dialects.core.arithmetic import NSW, NUW, mode_of
 from thorin.dialects.math import is_float
 from thorin.ir.nodes import App, Def, Idx, Lit, idx_size, is_op
+from thorin.ir.types import members
 from thorin.ir.world import World
 
 
@@ -117,7 +118,7 @@ def _is_integer(type: Def) -> bool:
 
 def _is_pointer(type: Def) -> bool:
     meaning = meaning_of(type)
-    return isinstance(meaning, TypeOp) and not is_float(type) and meaning.layout(type) == (8, 8)
+    return isinstance(meaning, TypeOp) and not is_float(type) and meaning.layout(type) == (8, 8) and not members(type)
 
 
 def _bits_of(type: Def) -> int:

@@ -9,10 +9,11 @@ from collections.abc import Callable
 
 from attrs import frozen
 
-from thorin.dialects.base import Number
+from thorin.dialects.base import Number, holds_reference
 from thorin.dialects.base.layout import layout
 from thorin.dialects.mem import pointer_to
-from thorin.ir.nodes import Def, Pi
+from thorin.ir.nodes import Def
+from thorin.ir.types import holds_function
 from thorin.ir.world import World
 from thorin.passes.autodiff.values import address
 from thorin.passes.cps import Thread, continuation
@@ -24,6 +25,10 @@ CHUNK = 16 << 10
 
 def bytes_type(world: World) -> Def:
     return pointer_to(world, world.arr(world.top(world.nat), world.idx(world.nat_lit(256))))
+
+
+def _is_counted(type: Def) -> bool:
+    return holds_function(type) or holds_reference(type)
 
 
 def _word(world: World, value: int) -> Def:
@@ -50,8 +55,8 @@ class Arena:
     def take(self, thread: Thread, pointer_type: Def, size: Def, how: str = "zeroed") -> Def:
         return thread.result(self._operation(thread, f"take.{how}", pointer_type), self.owner, size)
 
-    def keep(self, thread: Thread, closure: Def) -> Def:
-        return thread.result(self._operation(thread, "keep", closure.type), self.owner, closure)
+    def keep(self, thread: Thread, value: Def) -> Def:
+        return thread.result(self._operation(thread, "keep", value.type), self.owner, value)
 
     def hold(self, thread: Thread) -> None:
         thread.perform(self._operation(thread, "hold"), [self.owner])
@@ -77,12 +82,12 @@ class Record:
 
     def add(self, value: Def) -> int:
         if value not in self.saved:
-            self.saved[value] = self.reserve(value.type)
+            self.saved[value] = self.reserve(self.world.nat if _is_counted(value.type) else value.type)
         return self.saved[value]
 
     def read(self, thread: Thread, base: Def, value: Def) -> Def:
         world, offset = self.world, self.add(value)
-        if not isinstance(value.type, Pi):
+        if not _is_counted(value.type):
             return thread.load(field(world, base, offset, pointer_to(world, value.type)))
         cell_type = pointer_to(world, world.idx(world.nat_lit(256)))
         cell = thread.load(field(world, base, offset, pointer_to(world, cell_type)))
@@ -90,7 +95,7 @@ class Record:
 
     def write(self, thread: Thread, base: Def, value: Def, now: Def, arena: Arena) -> None:
         """`now` is what `value` has become in the forward sweep."""
-        stored = arena.keep(thread, now) if isinstance(now.type, Pi) else now
+        stored = arena.keep(thread, now) if _is_counted(now.type) else now
         thread.store(field(self.world, base, self.saved[value], pointer_to(self.world, stored.type)), stored)
 
 

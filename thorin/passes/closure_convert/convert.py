@@ -14,7 +14,7 @@ from thorin.ir.rewrite import Rewriter
 from thorin.passes.closure_convert.captures import Environment
 from thorin.passes.closure_convert.decisions import HEAP, STATIC, Decision
 from thorin.passes.closure_convert.returns import Returns
-from thorin.passes.cps import BlockRewriter, Thread, abort, continuation, continuation_type
+from thorin.passes.cps import BlockRewriter, Thread, continuation, continuation_type
 
 
 class ClosureTypes(Rewriter):
@@ -39,7 +39,7 @@ class ClosureTypes(Rewriter):
         if is_op(old, "%ffi.Fn"):
             return world.call("%ffi.Fn", self.c_function(world.cn(old.ops[1])).dom)
         if isinstance(old, Bot | Top | Lit) and isinstance(old.type, Pi):
-            return self._undefined(self.rewrite(old.type).ops[1])
+            return world.bot(self.rewrite(old.type))
         if not isinstance(old, Pi):
             return super().visit(old)
         if old in self._unfinished:
@@ -48,15 +48,6 @@ class ClosureTypes(Rewriter):
         self._unfinished[old] = None
         fields = [world.annex("%mem.M"), *self.params(old, self.returns.closure_position(old))]
         return world.call("%clos.Closure", world.sigma(fields, nominal=self._unfinished.pop(old)))
-
-    def _undefined(self, domain: Def) -> Def:
-        """Even an undefined closure has a count to look at."""
-        world = self.world
-        type = world.call("%clos.Code", domain)
-        assert isinstance(type, Pi)
-        code = world.lam(type, "undefined")
-        Thread(world, code).jump(abort(world), [])
-        return world.call("%clos.static", domain, code)
 
 
 class Conversion(BlockRewriter):

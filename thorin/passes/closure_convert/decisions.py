@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from thorin.dialects import clos
-from thorin.dialects.clos.record import record_layout
 from thorin.ir.nodes import App, Def, Lam
 from thorin.ir.source import Note
 from thorin.ir.world import World
@@ -25,7 +24,7 @@ class Decision(NamedTuple):
 
     def stored(self, world: World, packs: list[App], on_heap: dict[Def, Note]) -> Decision:
         """The decision once it is known where the records that `packs` make can be."""
-        size = record_layout(clos.captured_types(world, packs[0])).size
+        size = clos.record_size(world, packs[0])
         if reason := next((on_heap[pack] for pack in packs if pack in on_heap), None):
             return self._replace(form=HEAP, reason=reason, record_bytes=size)
         return self._replace(form=STACK, reason=Note("does not outlive the frame that makes it"), record_bytes=size)

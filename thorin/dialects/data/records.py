@@ -1,0 +1,155 @@
+"""Boxes, cells and arrays. The first two are records of one field, and an array is a block."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from thorin.dialects.base import Builder, Counting, Machine, Op, Undefined, value_type
+from thorin.dialects.base.layout import runtime_layout
+from thorin.dialects.data.sums import undefined
+from thorin.dialects.heap import Borrowing, Consuming, load_copy, model, new_record, swap
+from thorin.dialects.heap.record import ELEMENTS, HEADER, record_layout
+from thorin.dialects.heap.routine import at
+from thorin.dialects.heap.runtime import block_length, block_shape, runtime_of
+from thorin.ir.nodes import App, Def, argument_of
+from thorin.ir.world import World
+
+MAX_INTERPRETED = 1 << 28  # elements of an array
+
+
+class Box(Op):
+    copies = True
+
+    def evaluate(self, type: Def, x: Any) -> model.Record:
+        return model.Record(x)
+
+    def fold(self, world: World, call: App) -> Def | None:
+        same = argument_of(call.arg, "%data.unbox")
+        return same if same and same.type is call.type else None
+
+
+class Unbox(Op):
+    copies = True
+
+    def evaluate(self, type: Def, box: Any) -> Any:
+        return box.content if isinstance(box, model.Record) else undefined(box)
+
+    def fold(self, world: World, call: App) -> Def | None:
+        content = argument_of(call.arg, "%data.box")
+        return content and world.coerce(call.type, content)
+
+
+class New(Consuming):
+    uses_heap = True
+
+    def execute(self, machine: Machine, type: Def, arg: tuple[Any, ...]) -> model.Record:
+        _, *room, x = arg
+        model.drop(machine, room)
+        return model.allocate(machine, x)
+
+    def emit(self, b: Builder, call: App) -> str:
+        _, *room, x = b.world.parts(call.arg)
+        return new_record(b, [x.type], [x], b.value(room[0]) if room else None)
+
+
+class Open(Borrowing):
+    """Like any pure node, an `unbox` may be computed ahead of its guard. So it must bear an undefined box."""
+
+    counting = Counting.VIEWS
+
+    def execute(self, machine: Machine, type: Def, arg: tuple[None, Any]) -> Any:
+        return model.live(machine, arg[1]).content if isinstance(arg[1], model.Record) else arg[1]
+
+    def emit(self, b: Builder, call: App) -> str:
+        type, box = value_type(call), b.values(call.arg)[1]
+        size = record_layout([type]).size
+        name = f"thorin.zeros.{size}"
+        zeros = b.declare(name, f"@{name} = private constant [{size} x i8] zeroinitializer, align 8")
+        record = b.instr(f"select i1 {b.instr(f'icmp eq ptr {box}, null')}, ptr {zeros}, ptr {box}")
+        return b.instr(f"load {b.type(type)}, ptr {at(b, record, HEADER.size)}")
+
+
+class Get(Borrowing):
+    def execute(self, machine: Machine, type: Def, arg: tuple[None, Any]) -> Any:
+        value = model.live(machine, arg[1]).content
+        model.dup(machine, value)
+        return value
+
+    def emit(self, b: Builder, call: App) -> str:
+        return load_copy(b, value_type(call), at(b, b.values(call.arg)[1], HEADER.size))
+
+
+class Swap(Consuming):
+    def execute(self, machine: Machine, type: Def, arg: tuple[None, Any, Any]) -> Any:
+        cell = model.live(machine, arg[1])
+        old, cell.content = cell.content, arg[2]
+        return old
+
+    def emit(self, b: Builder, call: App) -> str:
+        _, cell, x = b.world.parts(call.arg)
+        return swap(b, at(b, b.value(cell), HEADER.size), x)
+
+
+class Array(Borrowing):
+    uses_heap = True
+
+    def keeps(self, operands: list[Def]) -> list[Def]:
+        return operands
+
+    def execute(self, machine: Machine, type: Def, arg: tuple[None, int, Any]) -> model.Record:
+        _, length, x = arg
+        machine.require(length)
+        if length > MAX_INTERPRETED:
+            raise Undefined(f"there is no room for {length} elements")
+        elements = [x] * length
+        model.dup(machine, elements if model.references(x) else ())
+        return model.allocate(machine, elements)
+
+    def emit(self, b: Builder, call: App) -> str:
+        _, length, x = b.world.parts(call.arg)
+        block = runtime_of(b).allocate_block(b, block_shape(x.type), b.value(length), zeroed=False)
+        runtime_of(b).fill(b, block, b.value(length), x)
+        return block
+
+
+class Length(Borrowing):
+    def execute(self, machine: Machine, type: Def, arg: tuple[None, Any]) -> int:
+        return len(model.live(machine, arg[1]).content)
+
+    def emit(self, b: Builder, call: App) -> str:
+        return block_length(b, b.values(call.arg)[1])
+
+
+class Read(Borrowing):
+    def execute(self, machine: Machine, type: Def, arg: tuple[None, Any, int]) -> Any:
+        value = _elements(machine, arg[1], arg[2])[arg[2]]
+        model.dup(machine, value)
+        return value
+
+    def emit(self, b: Builder, call: App) -> str:
+        return load_copy(b, value_type(call), _element(b, call))
+
+
+class Exchange(Consuming):
+    def execute(self, machine: Machine, type: Def, arg: tuple[None, Any, int, Any]) -> Any:
+        _, array, index, x = arg
+        elements = _elements(machine, array, index)
+        old, elements[index] = elements[index], x
+        return old
+
+    def emit(self, b: Builder, call: App) -> str:
+        return swap(b, _element(b, call), b.world.part(call.arg, 3))
+
+
+def _elements(machine: Machine, array: Any, index: int) -> list[Any]:
+    machine.require(index)
+    elements: list[Any] = model.live(machine, array).content
+    if index >= len(elements):
+        raise Undefined(f"the index {index} is out of bounds for {len(elements)} elements")
+    return elements
+
+
+def _element(b: Builder, call: App) -> str:
+    array, index = [b.value(b.world.part(call.arg, position)) for position in (1, 2)]
+    offset = b.instr(f"mul nuw i64 {index}, {runtime_layout(value_type(call)).size}")
+    return at(b, at(b, array, ELEMENTS), offset)
