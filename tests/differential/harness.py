@@ -55,7 +55,7 @@ def _prepared():
     """An empty module with the dialects loaded, in a process where LLVM is ready."""
     module = thorin.Module()
     with roomy():
-        for name in "%core.idx %math.F %io.newline %affine.For %direct.cps2ds %clos.Closure".split():
+        for name in "%core.idx %math.F %io.newline %affine.For %direct.cps2ds %clos.Closure %data.Box".split():
             module.world.annex(name)
     native.load(module.world, "define void @f() { ret void }", 2, ["f"])
     return module

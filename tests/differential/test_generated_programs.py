@@ -8,14 +8,16 @@ from differential.generator import programs
 from differential.harness import Disagreement, compare
 from hypothesis import HealthCheck, Phase, assume, given, seed, settings
 
-from thorin.dialects import clos
+from thorin.dialects import heap
 from thorin.dialects.core.arithmetic import Wrap
 
 ADDER = """.plugin core; .plugin io;
 .fun adder(n: .I32): .Fn .I32 → .I32 = return (.fn x: .I32 : .I32 = return (%core.wrap.add 0 (x, n)));
 .fun .extern main(mem: %mem.M, argc: .I32): [%mem.M, .I32] =
     .ret add = adder $ argc;
-    .ret sum = add $ 4I32;
+    .ret other = adder $ 4I32;
+    .ret four = other $ 0I32;
+    .ret sum = add $ four;
     return (%io.print.int (mem, sum), 0I32);"""
 
 
@@ -62,7 +64,7 @@ def test_a_crash_is_noticed(monkeypatch):
 
 
 def test_a_leak_is_noticed(monkeypatch):
-    monkeypatch.setattr(clos.Count, "execute", lambda *_: None)
+    monkeypatch.setattr(heap.Count, "execute", lambda *_: None)
     with pytest.raises(Disagreement, match=r"after reclaim at -O0: .*never freed"):
         compare(ADDER)
 

@@ -119,7 +119,7 @@ def test_a_closure_that_is_only_passed_on_costs_no_count():
         """
     )
     module = run_passes(PRELUDE + text, "reclaim")
-    assert (count(module, "%clos.count.dup"), count(module, "%clos.count.drop")) == (0, 1)
+    assert (count(module, "%heap.count.dup"), count(module, "%heap.count.drop")) == (0, 1)
 
 
 def test_a_stored_closure_is_pinned():
@@ -127,7 +127,7 @@ def test_a_stored_closure_is_pinned():
     .fun .extern f(mem: M, p: %mem.Ptr0 Op, n: .I32): M =
         return (%mem.store (mem, p, .fn (x: .I32): .I32 = return (add (x, n))));
     """
-    assert count(run_passes(PRELUDE + text, "reclaim"), "%clos.count.pin") == 1
+    assert count(run_passes(PRELUDE + text, "reclaim"), "%heap.pin") == 1
 
 
 def _many(prefix, count):
