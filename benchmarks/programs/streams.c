@@ -37,6 +37,6 @@ int main(void) {
         hash ^= cell.head;
         stream = cell.tail;
     }
-    println_i64(hash);
+    println_i64(hash & 0x3FFFFFFFFFFFFFFF);
     return 0;
 }
