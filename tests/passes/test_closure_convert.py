@@ -80,16 +80,14 @@ def test_a_recursive_group_shares_one_record():
 
 def test_only_the_functions_that_a_continuation_cuts_across_stay_in_cps():
     found = forms(
-        APPLY
-        + """
+        """
         .fun square(x: .I32): .I32 = return (mul (x, x));
-        .fun .extern f(n: .I32): .I32 =
-            .let leave = return;
-            .fun escape(x: .I32): .I32 = square (x, leave);
-            apply ((escape, n), .cn x: .I32 = return (add (x, 1I32)));
+        .con save(mem: M, p: %mem.Ptr0 (.Cn M), k: .Cn M) = k (%mem.store (mem, p, k));
+        .fun .extern f(mem: M, p: %mem.Ptr0 (.Cn M), n: .I32): [M, .I32] =
+            save (mem, p, .cn mem: M = square (n, .cn x: .I32 = return (mem, x)));
         """
     )
-    assert [name for name in ("apply", "escape", "square") if found[name].in_cps] == ["apply", "escape"]
+    assert found["save"].in_cps and not found["square"].in_cps
 
 
 def test_a_function_that_never_returns_costs_its_callers_nothing():

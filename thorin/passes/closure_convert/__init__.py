@@ -32,7 +32,7 @@ def closure_convert(world: World) -> None:
 def convert(world: World) -> dict[Lam, Decision]:
     """Convert the program, and tell what became of each lambda."""
     prepare(world)  # each arm and each return point gets a lambda of its own
-    returns = choose_conventions(world)  # function -> direct style, or CPS and why
+    returns = choose_conventions(world)  # handlers become exits; function -> direct style, or CPS and why
     decisions = decide(returns)  # lambda -> its form, and what it captures
     conversion = Conversion(returns, decisions)
     conversion.run()  # every record is on the heap for now

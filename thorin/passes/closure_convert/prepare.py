@@ -1,7 +1,7 @@
 """Gives control flow a plain shape.
 
 - A lambda that only forwards its parameter goes, so a call that leaves no work to do is a tail call.
-- A choice among callees, or among return continuations, becomes a branch.
+- A choice among callees, or among return continuations, becomes a branch. So does one among new records.
 - Each arm and each return point is a lambda with no other use.
 - A C function that is used as a value gets a wrapper.
 """
@@ -15,6 +15,7 @@ from thorin.analysis.census import Census
 from thorin.ir.nodes import Def, Lam, argument_of
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.world import World
+from thorin.passes.closure_convert.selections import branch_first
 from thorin.passes.cps import call, continuation
 
 
@@ -22,6 +23,7 @@ def prepare(world: World) -> None:
     preparation = _Preparation(world)
     if not preparation.is_plain():
         preparation.run()
+    branch_first(world)
 
 
 class _Preparation(Rewriter):

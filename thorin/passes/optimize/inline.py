@@ -177,9 +177,15 @@ class Inliner:
         return [position for position, arg in enumerate(args) if arg in self.stubs]
 
     def _fixable(self, lam: Lam, with_return: bool) -> dict[int, int]:
-        """The function parameters that stay the same throughout the recursion of `lam`."""
-        position = None if with_return else self.census.returns.position(lam.type)
-        return {i: uses for i, uses in self.census.passed_along(lam).items() if i != position}
+        """The function parameters that stay the same throughout the recursion of `lam`.
+
+        A handler is fixed only along with the return. Otherwise its code would run before the stack is unwound.
+        """
+        returns, passed = self.census.returns, self.census.passed_along(lam)
+        if with_return and returns.position(lam.type) in passed:
+            return passed
+        continuations = returns.candidates(lam.type)
+        return {i: uses for i, uses in passed.items() if i + 1 not in continuations}
 
     def _specialized(self, callee: Def, stub: Stub, args: list[Def]) -> tuple[Def, list[Def]]:
         """A call of the copy for the known functions among `args`. The recursive calls in it find it again."""

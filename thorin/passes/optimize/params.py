@@ -71,10 +71,13 @@ def _constant(census: Census, sources: dict[Def, list[Def]], only_returns: bool)
         for arg in sources[param] if param in open_params else ():
             flows.setdefault(forwarded(census.world, arg), []).append(param)
     tops = Dominators([node for node in flows if node not in open_params], lambda node: flows.get(node, ())).tops()
-    # Another value would only be captured instead of passed.
-    return {
-        param: top for param, top in tops.items() if top is not param and (isinstance(top.type, Pi) or not top.marks)
-    }
+
+    def is_worth_knowing(param: Def, value: Def) -> bool:
+        """Other data would only be captured instead of passed. A handler stays out of the frames that it unwinds."""
+        is_handler = param not in returns and census.returns.is_candidate(param.type) and census.parent(value)
+        return not is_handler if isinstance(value.type, Pi) else not value.marks
+
+    return {param: top for param, top in tops.items() if top is not param and is_worth_knowing(param, top)}
 
 
 class _Pruning(Rewriter):
