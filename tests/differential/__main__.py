@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-from differential.generator import programs
+from differential.generator import notes_of, programs
 from differential.harness import Disagreement, compare
 from hypothesis import HealthCheck, Phase, given, seed, settings
 
@@ -17,7 +17,7 @@ class Enough(BaseException):
 
 def search(count, first_seed, size, shrink):
     """Compare `count` different programs. Without `shrink`, go on, and keep the shortest failure of each kind."""
-    tally, failures, seen = Counter(), {}, set()
+    tally, notes, failures, seen = Counter(), Counter(), {}, set()
 
     @seed(first_seed)
     @settings(
@@ -43,13 +43,14 @@ def search(count, first_seed, size, shrink):
         else:
             tally.update(["skipped"] if forms is None else ["agree", *forms])
         seen.add(text)
+        notes.update(notes_of(text))
         tally["lines"] += text.count("\n")
         if len(seen) % 250 == 0:
             print(f"{len(seen)} programs, {tally['disagree']} disagree", file=sys.stderr, flush=True)
 
     with suppress(Enough, Disagreement):
         agree()
-    return tally, failures
+    return tally, notes, failures
 
 
 def main():
@@ -60,14 +61,17 @@ def main():
     parser.add_argument("--shrink", action="store_true", help="stop at the first failure, and make it small")
     options = parser.parse_args()
     start = time.monotonic()
-    tally, failures = search(options.programs, options.seed, options.size, options.shrink)
+    tally, notes, failures = search(options.programs, options.seed, options.size, options.shrink)
     for _, problem, text in failures.values():
         print(f"// {problem!r}\n{text}")
     agree, disagree, skipped, lines = (tally.pop(key, 0) for key in ("agree", "disagree", "skipped", "lines"))
     print(f"{agree} programs agree, {disagree} disagree, {skipped} were skipped for running too long")
-    print(f"{lines // (agree + disagree + skipped)} lines on average, {time.monotonic() - start:.0f} s in all")
-    for form, count in tally.most_common():
-        print(f"{count / agree:5.0%}  {form}")
+    total = agree + disagree + skipped
+    print(f"{lines // total} lines on average, {time.monotonic() - start:.0f} s in all")
+    for title, counts, among in ("In the source", notes, total), ("When compiled", tally, agree):
+        print(f"{title}:")
+        for what, count in counts.most_common():
+            print(f"{count / among:5.0%}  {what}")
     return bool(failures)
 
 

@@ -1,6 +1,9 @@
 """The text of a body under construction, with what is in scope there."""
 
+from contextlib import contextmanager
+
 from attrs import define, evolve, field
+from differential.shapes import is_inert
 
 
 @define(eq=False)
@@ -9,6 +12,7 @@ class Variable:
     type: object
     depth: str | None = None  # for a function inside its own recursion: what it must be given to count down
     used: bool = False
+    storable: list = field(factory=list)  # for a mutable cell: the variables that are known not to reach it
 
 
 @define
@@ -19,9 +23,14 @@ class Block:
     mem: str | None = None  # the latest token; None in pure code
     direct: bool = False
     slots: bool = False  # whether a slot made here outlives all its uses
+    looping: bool = False
     start: int = 0  # the variables from here on are its own
     lines: list = field(factory=list)
     endings: list = field(factory=list)
+
+    @property
+    def own(self):
+        return self.variables[self.start :]
 
     def inner(self, **changes):
         return evolve(self, variables=self.variables[:], start=len(self.variables), lines=[], endings=[], **changes)
@@ -30,13 +39,22 @@ class Block:
         self.variables.append(Variable(name, type, depth))
         return self.variables[-1]
 
+    @contextmanager
+    def sealed(self, allowed=()):
+        """Meanwhile, only `allowed` and inert variables are in scope, and no slot is made."""
+        variables, start, slots = self.variables, self.start, self.slots
+        outer, own = ([v for v in part if v in allowed or is_inert(v.type)] for part in (variables[:start], self.own))
+        self.variables, self.start, self.slots = outer + own, len(outer), False
+        yield
+        self.variables, self.start, self.slots = variables, start, slots
+
     def open(self, head, ending):
         self.lines.append(f"{head} = {{")
         self.endings.append(ending)
 
-    def close(self, last):
-        """The lines, with `last` as the expression that ends the innermost continuation."""
-        return [*self.lines, last, *[line for ending in reversed(self.endings) for line in ["};", *ending]]]
+    def close(self, *last):
+        """The lines, with `last` as the lines that end the innermost continuation."""
+        return [*self.lines, *last, *[line for ending in reversed(self.endings) for line in ["};", *ending]]]
 
 
 def declaration(head, body, end=";"):

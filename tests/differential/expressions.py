@@ -1,102 +1,30 @@
-"""Random types, values and functions. In each choice the first option is the simplest, so that programs shrink."""
+"""Random values and functions."""
 
-from itertools import count
-
-from differential.blocks import Block, declaration
+from differential.blocks import declaration
 from differential.shapes import (
-    DEPTH,
-    INT,
-    OTHER_NUMBERS,
-    PLACES,
+    Array,
+    Box,
     Cell,
     Cont,
     Function,
     M,
     Number,
-    Pair,
-    TypeNames,
+    Record,
+    Ref,
+    Sum,
+    Table,
+    Tree,
     group,
-    is_first_order,
+    holds,
+    is_inert,
     with_return,
     with_token,
 )
 
-# Each program has some of these, since features that are always on hide each other's bugs (Groce et al., 2012).
-FEATURES = ["stored", "reentry", "escapes", "direct", "pure", "places", "wide"]
 OPERATIONS = ["wrap.add 0", "wrap.sub 0", "wrap.mul 0", "bit2.xor_ 0"]
 
 
 class Expressions:
-    """`below(n)` is the source of all choices. A subclass supplies `body`."""
-
-    def __init__(self, below, size):
-        self.below = below
-        self.budget = size
-        self.features = {feature for feature in FEATURES if self.chance(2, 5)}
-        self.show = TypeNames()
-        self.numbers = count()
-        self.functions = []  # the types so far; using them again lets values meet
-        self.handler = Cont((INT,), self.place())
-
-    def pick(self, options):
-        return options[self.below(len(options))] if len(options) > 1 else options[0]
-
-    def chance(self, hits, out_of):
-        return self.below(out_of) >= out_of - hits
-
-    def fresh(self, stem):
-        return f"{stem}{next(self.numbers)}"
-
-    @property
-    def comes_back(self):
-        """Whether code may run after its function has returned."""
-        return bool(self.features & {"stored", "reentry"})
-
-    # Types
-
-    def place(self):
-        return self.pick(PLACES) if "places" in self.features else "first"
-
-    def data_type(self, order=1):
-        kind = self.below(8)
-        if kind >= 5 and order:
-            return self.function_type(order - 1)
-        if kind == 4:
-            return Pair(self.data_type(order), INT)
-        return self.pick(OTHER_NUMBERS) if kind == 3 else INT
-
-    def function_type(self, order, block=None):
-        """One that `block` can call, if there is a block."""
-        known = [type for type in self.functions if (self.can_call(block, type) if block else order_of(type) <= order)]
-        if known and self.chance(1, 2):
-            return self.pick(known)
-        pure = (block and not block.mem) or ("pure" in self.features and self.chance(1, 2))
-        direct = (block and block.direct) or ("direct" in self.features and self.chance(1, 2))
-        params = [self.data_type(order) for _ in range(self.pick([1, 0, 1, 2]))]
-        if "wide" in self.features and self.chance(1, 3):
-            params += [self.pick([INT, *OTHER_NUMBERS[1:3]])] * (6 + self.below(4))
-        if not pure and self.chance(1, 6):
-            params.append(Cell(INT))
-        if not direct and block and self.visible(block, self.handler) and self.chance(1, 2):
-            params.append(self.handler)
-        style = (
-            "direct" if direct else self.pick(["last", "fn", "first"] if "places" in self.features else ["last", "fn"])
-        )
-        self.functions.append(Function(tuple(params), self.data_type(order), None if pure else self.place(), style))
-        return self.functions[-1]
-
-    def can_call(self, block, type):
-        if not isinstance(type, Function) or (type.mem and not block.mem):
-            return False
-        if self.handler in type.params and not self.visible(block, self.handler):
-            return False
-        return not block.direct or type.style == "direct" or (type.style == "fn" and bool(type.mem))
-
-    # Values
-
-    def visible(self, block, type):
-        return [variable for variable in block.variables if variable.type == type and not variable.depth]
-
     def use(self, variables):
         """One of `variables`, by preference a new one."""
         variable = self.pick([v for v in variables[::-1] if not v.used] or variables[::-1])
@@ -115,7 +43,7 @@ class Expressions:
         text = self.atom(block)
         if self.chance(1, 2):
             text = f"%core.{self.pick(OPERATIONS)} ({text}, {self.atom(block)})"
-        for variable in block.variables[block.start :]:
+        for variable in block.own:
             if isinstance(variable.type, Number) and not variable.used:
                 variable.used = True
                 text = f"%core.wrap.sub 0 ({variable.type.to_int.format(variable.name)}, {text})"
@@ -124,28 +52,78 @@ class Expressions:
     def index(self, block, size=2):
         return f"(%core.conv.u {size} ({self.atom(block)}))"
 
-    def value(self, block, type):
-        """An expression. What it needs is declared in `block`."""
+    def value(self, block, type, depth=2):
+        """An expression. What it needs is declared in `block`. `depth` bounds its nesting."""
         if isinstance(type, Number):
             return type.from_int.format(self.integer(block))
-        if isinstance(type, Pair):
-            return group([self.value(block, type.first), self.value(block, type.second)])
         known = self.visible(block, type)
-        if known and isinstance(type, Function) and self.budget > 0 and self.chance(1, 4):
-            return f"({self.use(known).name}, {self.value(block, type)})#{self.index(block)}"
-        if known and (isinstance(type, Cont) or self.budget <= 0 or self.chance(2, 3)):
+        if isinstance(type, Cont) or (known and depth <= 0):
             return self.use(known).name
-        return self.new_cell(block, type) if isinstance(type, Cell) else self.new_function(block, type)
+        if (
+            depth > 1
+            and holds(type, Function | Box | Tree)
+            and self.chance(2 if "selections" in self.features else 1, 8)
+        ):
+            return self.selection(block, type)
+        if known and not self.rebuilds(block, type):
+            return self.use(known).name
+        return self.new_value(block, type, depth)
 
-    def new_cell(self, block, type):
-        first = self.value(block, type.content)
-        name, layout = self.fresh("p"), f"([{self.show(type.content)}, .I8], 0)"
-        on_stack = block.slots and self.chance(2, 3)
-        self.effect(
-            block, f"%mem.slot {layout} ({block.mem}, 0)" if on_stack else f"%mem.alloc {layout} {block.mem}", name
-        )
-        self.effect(block, f"%mem.store ({block.mem}, {name}, ({first}, {1 + self.below(3)}I8))")
-        return block.bind(name, type).name
+    def rebuilds(self, block, type):
+        """Whether to make a new value, though there is one. The unused parts of a tree are put together again."""
+        if isinstance(type, Tree):
+            unused = [v.type for v in block.own if not v.used and v.type in (type, type.label)]
+            return len(unused) > 1 or self.chance(1, 3)
+        if isinstance(type, Table):
+            return self.chance(1, 2)
+        return self.budget > 0 and self.chance(1, 3)
+
+    def selection(self, block, type):
+        fresh = "selections" in self.features and (self.budget > 0 or is_inert(type))
+        make = self.new_value if fresh else self.value
+        options = [make(block, type, 1) for _ in range(self.pick([2, 2, 3]))]
+        self.note("selection among fresh closures", fresh and isinstance(type, Function))
+        self.note("selection among fresh boxes", fresh and holds(type, Box | Tree))
+        return f"{group(options)}#{self.index(block, len(options))}"
+
+    def new_value(self, block, type, depth):
+        match type:
+            case Record(parts):
+                return group([self.value(block, part, depth - 1) for part in parts])
+            case Table():
+                return self.new_table(block, type, depth)
+            case Box(content):
+                return f"%data.box @{self.show(content)} ({self.value(block, content, depth)})"
+            case Sum() | Tree():
+                return self.new_sum(block, type, depth)
+            case Ref() | Array():
+                return self.new_mutable(block, type).name
+            case Cell():
+                return self.new_cell(block, type).name
+        return self.new_function(block, type)
+
+    def new_table(self, block, type, depth):
+        known, element = self.visible(block, type), self.value(block, type.content, depth - 1)
+        self.note("array of over 16 closures", type.size > 16 and holds(type, Function))
+        if not known and self.chance(1, 3):
+            return f"‹{type.size}; {element}›"
+        if not known and type.size < 4:
+            return group([element, *[self.value(block, type.content, 0) for _ in range(type.size - 1)]])
+        table = self.use(known).name if known else f"‹{type.size}; {self.value(block, type.content, 0)}›"
+        self.note("insertion of a closure", holds(type, Function))
+        return f".ins ({table}, {self.index(block, type.size)}, {element})"
+
+    def new_sum(self, block, type, depth):
+        self.note(encoding_of(type))
+        self.note("closure in data", holds(type, Function))
+        if isinstance(type, Sum):
+            case = self.below(len(type.cases))
+        elif depth > 0 and self.chance(7, 8):
+            case = len(type.leaves)
+        else:
+            case = self.below(len(type.leaves))
+        payload = self.value(block, type.cases[case], depth)
+        return f"%data.inject {self.show.cases(type)} {case}_{len(type.cases)} ({payload})"
 
     def effect(self, block, text, result=None):
         block.mem = self.fresh("m")
@@ -160,8 +138,8 @@ class Expressions:
         return with_token(type.mem, (f"{block.mem}: {M}", f"_: {M}"), patterns)
 
     def pattern(self, block, type):
-        if isinstance(type, Pair):
-            return group([self.pattern(block, type.first), self.pattern(block, type.second)])
+        if isinstance(type, Record) and type.parts and (is_inert(type) or self.chance(1, 2)):
+            return group([self.pattern(block, part) for part in type.parts])
         return f"{block.bind(self.fresh('x'), type).name}: {self.show(type)}"
 
     def arguments(self, block, type, values=None):
@@ -171,31 +149,26 @@ class Expressions:
     def head(self, block, name, type):
         """The start of a function's declaration, the block of its body, and the name of its return."""
         direct = type.style == "direct"
-        slots = is_first_order(type.result) and not (direct or self.comes_back)
-        inner, exit = block.inner(mem=None, direct=direct, slots=slots), self.fresh("ret")
+        slots = is_inert(type.result) and not (direct or self.knots)
+        inner, exit = block.inner(mem=None, direct=direct, slots=slots, looping=False), self.fresh("ret")
         domain = with_return(type.style, self.parameters(inner, type), f"{exit}: {self.show(type.exit)}")
         if direct:
             return f".lam {name}{domain}@(.ff): {group(self.show.domain(type.exit), '[]')}", inner, None
-        if "escapes" in self.features and type.result == INT:
-            inner.bind(exit, type.exit)
+        if "escapes" in self.features and is_inert(type.result):
+            inner.bind(exit, type.exit).used = True
         return f".con {name}{domain}", inner, exit
 
-    def new_function(self, block: Block, type):
+    def new_function(self, block, type, first=None):
         name = self.fresh("f")
         head, inner, exit = self.head(block, name, type)
-        block.lines += declaration(head, self.body(inner, exit, type.exit))
+        block.lines += declaration(head, self.body(inner, exit, type.exit, first))
         block.bind(name, type).used = True
         return name
 
 
-def order_of(type):
-    match type:
-        case Pair(first, _):
-            return order_of(first)
-        case Function(params, result):
-            return max(order_of(part) + isinstance(part, Function | Pair | Cont) for part in (*params, result))
-    return 0
-
-
-def recursive(type):
-    return Function((DEPTH, *type.params), type.result, type.mem, type.style)
+def encoding_of(type):
+    if isinstance(type, Tree):
+        return "list" if type.degree == 1 else "tree"
+    if not all(isinstance(case, Box) or case == Record(()) for case in type.cases):
+        return "sum with a tag"
+    return "sum of an empty case and a box" if len(type.cases) == 2 else "sum of empty cases and boxes"

@@ -11,7 +11,9 @@ import signal
 import tempfile
 from functools import cache
 
-from differential import native
+from differential import leaks, native
+from differential.generator import notes_of
+from differential.memory import CYCLES
 
 import thorin
 from thorin.backends.interpreter import Outcome, run_main
@@ -19,7 +21,7 @@ from thorin.backends.interpreter.isolation import Child
 from thorin.backends.llvm.emit import emit
 from thorin.backends.llvm.targets import find_target
 from thorin.ir.process import roomy
-from thorin.ir.source import Source
+from thorin.ir.source import Source, ThorinError
 from thorin.passes import pipeline
 from thorin.passes.closure_convert import convert
 from thorin.passes.manager import Manager
@@ -72,6 +74,7 @@ class _Trial:
     def run(self, text):
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
         self.enter(REFERENCE, REFERENCE_SECONDS)
+        self.may_have_cycles = CYCLES in notes_of(text)
         self.module._read(Source("<generated>", text), None, None)
         self.expected = run_main(self.world, ARGS, capture=True)
         source = self.world.exports
@@ -80,10 +83,31 @@ class _Trial:
                 self.world.exports = source
                 _Checking(self, level).compile(pipeline.stages(level))
                 self.enter(f"emit at -O{level}")
-                code = emit(self.world, find_target(None))
+                code = emit(self.world, find_target(None), plain_malloc=level == 0)
                 self.enter(f"native code at -O{level}")
-                self.expect(_run_native(self.world, code, level))
+                self.run_native(code, level)
         return self.forms
+
+    def run_counted(self):
+        """Interpret with the leak check."""
+        with leaks.interpreted_blocks() as live:
+            try:
+                self.expect(run_main(self.world, ARGS, capture=True, check_leaks=True))
+            except ThorinError as error:
+                if not (self.may_have_cycles and "on a cycle" in str(error)):  # a leak would be reported first
+                    raise
+                self.forms.add("cycle")
+        self.live_blocks = live()
+
+    def run_native(self, code, level):
+        """At -O0 each record is a block of its own, so as many must be left as in the interpreter."""
+        library = native.load(self.world, leaks.counting(code), level, ["main", leaks.COUNTER])
+        self.expect(_outcome(library.addresses["main"]))
+        left = ctypes.CFUNCTYPE(ctypes.c_int)(library.addresses[leaks.COUNTER])()
+        pooled = "@thorin.pool.acquire" in code  # such a program keeps its heap for the next call
+        if level == 0 and left - pooled != self.live_blocks:
+            raise AssertionError(f"other blocks are left ({left - pooled} instead of {self.live_blocks})")
+        self.forms |= {"pinned reference"} if pooled else set()
 
     def enter(self, stage, seconds=SECONDS):
         self.stage[:] = stage.encode().ljust(len(self.stage), b"\0")
@@ -118,14 +142,16 @@ class _Checking(Manager):
         super()._apply(pass_)
         trial.results[self.done] = world.exports
         trial.enter(f"the interpreter after {pass_.name} at -O{self.level}")
-        trial.expect(run_main(world, ARGS, capture=True, check_leaks=pass_ is pipeline.RECLAIM))
+        if pass_ is pipeline.RECLAIM:
+            trial.run_counted()
+        else:
+            trial.expect(run_main(world, ARGS, capture=True))
 
 
-def _run_native(world, code, level):
-    library = native.load(world, code, level, ["main"])
+def _outcome(main):
     with tempfile.TemporaryFile() as output:
         os.dup2(output.fileno(), 1)
-        status = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int)(library.addresses["main"])(1 + len(ARGS))
+        status = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int)(main)(1 + len(ARGS))
         ctypes.CDLL(None).fflush(None)
         output.seek(0)
         return Outcome(status & 255, output.read().decode(errors="replace"))

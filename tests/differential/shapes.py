@@ -23,9 +23,52 @@ OTHER_NUMBERS = [
 
 
 @frozen
-class Pair:
-    first: object
-    second: object
+class Record:
+    parts: tuple
+
+
+EMPTY = Record(())
+
+
+@frozen
+class Table:
+    content: object
+    size: int
+
+
+@frozen
+class Box:
+    content: object
+
+
+@frozen
+class Sum:
+    cases: tuple
+
+
+@frozen
+class Tree:
+    """A sum of `leaves` and of a box with a label and `degree` trees. A list has the degree 1."""
+
+    label: object
+    degree: int
+    leaves: tuple
+
+    @property
+    def cases(self):
+        return (*self.leaves, Box(Record((self.label, *[self] * self.degree))))
+
+
+@frozen
+class Ref:
+    content: object
+
+
+@frozen
+class Array:
+    """It has at least two elements."""
+
+    content: object
 
 
 @frozen
@@ -57,6 +100,7 @@ class Function:
         return Cont((self.result,), self.mem)
 
 
+COUNTED_DATA = Box | Tree | Ref | Array
 PLACES = ["first", "last", "middle", "nested", "twice"]
 
 
@@ -86,10 +130,41 @@ def with_return(style, items, exit, brackets="()"):
     return group(layouts[style], brackets)
 
 
-def is_first_order(type):
-    if isinstance(type, Pair):
-        return is_first_order(type.first) and is_first_order(type.second)
-    return isinstance(type, Number)
+def members(type):
+    """The types of the values that a value of `type` holds, apart from itself and from what a closure captures."""
+    match type:
+        case Record(parts) | Sum(parts):
+            return parts
+        case Tree(label, _, leaves):
+            return (label, *leaves)
+        case Table(content) | Box(content) | Ref(content) | Array(content) | Cell(content):
+            return (content,)
+    return ()
+
+
+def holds(type, kind):
+    return isinstance(type, kind) or any(holds(member, kind) for member in members(type))
+
+
+def is_inert(type):
+    """Whether its values can reach no slot, no allocation, no continuation, and no cell that reaches them in turn."""
+    return not holds(type, Function | Cont | Cell)
+
+
+def needs_token(type):
+    """Whether it takes an effect to make a value."""
+    return holds(type, Ref | Array | Cell)
+
+
+def has_closure_aggregate(type):
+    """Whether a function or continuation takes a tuple or an array with a closure."""
+    return any(isinstance(param, Record | Table) and holds(param, Function) for param in type.params)
+
+
+def order_of(type):
+    if isinstance(type, Function):
+        return max(order_of(part) + holds(part, Function | Cont) for part in (*type.params, type.result))
+    return max(map(order_of, members(type)), default=0)
 
 
 class TypeNames:
@@ -100,21 +175,35 @@ class TypeNames:
         self._names = {}
 
     def __call__(self, type):
-        if isinstance(type, Number):
-            return type.text
+        match type:
+            case Number(text):
+                return text
+            case Record(parts):
+                return group(map(self, parts), "[]")
+            case Box() | Ref() | Array():
+                return f"(%data.{type.__class__.__name__} {self(type.content)})"
+            case Table(content, size):
+                return f"«{size}; {self(content)}»"
         if type not in self._names:
-            text = self._spell(type)
-            self._names[type] = f"T{len(self._names)}"
-            self.lines.append(f".let {self._names[type]} = {text};")
+            self._declare(type)
         return self._names[type]
+
+    def cases(self, type):
+        return f"{self(type)}_cases"
 
     def domain(self, type):
         return with_token(type.mem, (M, M), [self(param) for param in type.params], "[]")
 
+    def _declare(self, type):
+        name = self._names[type] = f"T{len(self._names)}"
+        if isinstance(type, Sum | Tree):
+            cases, keyword = group(map(self, type.cases)), ".rec" if isinstance(type, Tree) else ".let"
+            self.lines.append(f"{keyword} {name} = %data.Sum {cases}; .let {name}_cases = {cases};")
+        else:
+            self.lines.append(f".let {name} = {self._spell(type)};")
+
     def _spell(self, type):
         match type:
-            case Pair(first, second):
-                return f"[{self(first)}, {self(second)}]"
             case Cell(content):
                 return f"%mem.Ptr0 [{self(content)}, .I8]"
             case Cont():
