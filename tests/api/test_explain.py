@@ -81,7 +81,7 @@ def test_a_function_that_stays_in_cps_says_why(explain):
             .let (`mem, k) = %mem.load (%mem.store (mem, cell, return), cell);
             k (mem, 1I32);
     """
-    assert "stays in CPS: " in explain(program, "-O0").out
+    assert "stays in CPS: a continuation comes from memory" in explain(program, "-O0").out
 
 
 def test_a_converted_program_is_refused(explain):

@@ -8,6 +8,7 @@ from thorin.analysis.call_graph import CallGraph
 from thorin.analysis.calls import operands_of
 from thorin.analysis.variables import Variables
 from thorin.ir.nodes import Def, Lam
+from thorin.ir.walk import reachable
 
 
 class Liveness:
@@ -19,15 +20,20 @@ class Liveness:
             values = [operand for effect in body.effects for operand in operands_of(flow.world, effect)]
             self.uses[block] = Counter([v for x in [*values, *calls.arguments(block)] for v in variables.behind(x)])
             for variable in self.uses[block]:
-                self._make_live(variable, block)
+                self.make_live(variable, block)
 
     def on_exit(self, block: Lam) -> set[Def]:
         return set().union(*[self.on_entry[successor] for successor in self.flow.successors(block)])
 
-    def _make_live(self, variable: Def, user: Lam) -> None:
-        definer, pending = self.flow.world.free.of(variable).var.lam, [user]
-        while pending:
-            block = pending.pop()
-            if block is not definer and variable not in self.on_entry[block]:
-                self.on_entry[block].add(variable)
-                pending += self.flow.predecessors(block)
+    def needed_for(self, variable: Def, user: Lam) -> list[Lam]:
+        """The blocks at whose start `variable` is not live yet, but would be if `user` used it."""
+        definer = self.flow.world.free.of(variable).var.lam
+
+        def unaware(blocks: list[Lam]) -> list[Lam]:
+            return [block for block in blocks if block is not definer and variable not in self.on_entry[block]]
+
+        return list(reachable(unaware([user]), lambda block: unaware(self.flow.predecessors(block))))
+
+    def make_live(self, variable: Def, user: Lam) -> None:
+        for block in self.needed_for(variable, user):
+            self.on_entry[block].add(variable)

@@ -39,6 +39,7 @@ class Ownership:
         self.liveness = Liveness(calls, self.variables)
         self._jumps = {b: body.callee for b, body in flow.bodies.items() if flow.is_block(body.callee)}
         self._joins = set(self._jumps.values())
+        self._allocating = calls.reaching(_allocates)
         self._find_cursors()
         self._owned = self._infer_owned()
 
@@ -83,7 +84,10 @@ class Ownership:
         return root if maker and meaning_of_effect(maker).counting is Counting.UNKNOWN else None
 
     def _find_cursors(self) -> None:
-        """A parameter of a block that only walks through a variable, which stays alive anyway, is a child of that."""
+        """A parameter of a block that only walks through a variable is a child of that, and needs no counts.
+
+        The variable must stay alive meanwhile: it does so anyway, or nothing is allocated on the way.
+        """
         flows: dict[Def, list[Def]] = {}
         for block in self._jumps:
             for arg, param in self._passed(block):
@@ -94,21 +98,31 @@ class Ownership:
         tree = Dominators([source for source in flows if source not in params], lambda node: flows.get(node, ()))
         for param in tree.order:
             origin, place = tree.parent[param], param_position(param)
-            line = self.variables.lineage(origin) if origin else []
-            if place and (live := [variable for variable in line if variable in self.liveness.on_entry[place[0]]]):
-                self.variables.link(param, live[0])
+            if origin and place and self.variables.is_variable(origin):
+                root = self.variables.lineage(origin)[-1]
+                if not any(map(self._allocates, self.liveness.needed_for(root, place[0]))):
+                    self.liveness.make_live(root, place[0])
+                    self.variables.link(param, root)
+
+    def _allocates(self, block: Lam) -> bool:
+        return self.calls.target.get(block) in self._allocating or any(map(_allocates, self.flow.bodies[block].effects))
 
     def _infer_owned(self) -> dict[Decider, None]:
         calls, variables = self.calls, self.variables
-        allocating = calls.reaching(lambda effect: meaning_of_effect(effect).uses_heap or is_op(effect, "%mem.malloc"))
         passes_on: dict[Decider, list[Decider]] = {}
         for block in self.flow.bodies:
             passed = [(arg, to) for arg, to in self._passed(block) if to not in variables.parent]
             must = block in self._jumps or calls.leaves_for_good(block)
             live = self.liveness.on_exit(block) if passed and not must else set()
             for arg, receiver in passed:
-                if must or (isinstance(receiver, Parameter) and receiver.target in allocating and not on_stack(arg)):
+                if must or (
+                    isinstance(receiver, Parameter) and receiver.target in self._allocating and not on_stack(arg)
+                ):
                     for line in map(variables.lineage, variables.behind(arg)):
                         if live.isdisjoint(line):
                             passes_on.setdefault(self._decider(line[-1]), []).append(receiver)
         return reachable([None], lambda decider: passes_on.get(decider, ()))
+
+
+def _allocates(effect: App) -> bool:
+    return meaning_of_effect(effect).uses_heap or is_op(effect, "%mem.malloc")

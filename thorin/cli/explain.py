@@ -32,14 +32,11 @@ def run(args: Namespace) -> None:
 
 
 def _row(entry: Explanation, with_file: bool) -> list[str]:
-    from thorin.passes.closure_convert.decisions import BLOCK, RETURN_POINT
-
     return [
         f"{entry.file}:{entry.line}" if with_file else str(entry.line),
         entry.name or "λ",
         entry.form + (f" ({entry.copies} copies)" if entry.copies > 1 else ""),
         str(entry.environment_bytes or "-"),
         ", ".join(entry.captures) or "-",
-        entry.reason
-        + (f"; stays in CPS: {entry.cps}" if entry.cps and entry.form not in (BLOCK, RETURN_POINT) else ""),
+        entry.reason + (f"; stays in CPS: {entry.cps}" if entry.cps else ""),
     ]

@@ -43,6 +43,7 @@ class Instructions(ABC):
         self.world = program.world
         self.type = program.types.of
         self.declare = program.text.declare
+        self.constant = program.text.constant
         self.state = program.state
         self.allocas: list[str] = []
         self.lines: list[str] = []
@@ -91,7 +92,7 @@ class Instructions(ABC):
         return ""
 
     def string(self, data: bytes) -> str:
-        return self.program.text.constant(f'[{len(data) + 1} x i8] c"{escape(data)}\\00"')
+        return self.constant(f'[{len(data) + 1} x i8] c"{escape(data)}\\00"')
 
     def alloca(self, type: str) -> str:
         name = self.fresh("cell")
@@ -171,7 +172,7 @@ class Instructions(ABC):
             return self.instr(f"extractvalue {self.typed(aggregate)}, {index.value}")
         if not (isinstance(aggregate, Tuple) and len(aggregate.ops) <= MAX_SELECTS):
             table = self.typed(aggregate)
-            base = self._in_frame(aggregate) if "%" in table else self.program.text.constant(table)
+            base = self._in_frame(aggregate) if "%" in table else self.constant(table)
             return self.instr(f"load {element}, ptr {self._element(aggregate, base, index)}")
         chosen, *others = self.values(aggregate)
         for position, other in enumerate(others, 1):

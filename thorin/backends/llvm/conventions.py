@@ -7,6 +7,7 @@ buffer, and each tail call hands it on.
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from thorin.analysis.call_graph import CallGraph
@@ -19,6 +20,7 @@ from thorin.ir.walk import components
 INTEGER_REGISTERS, FLOAT_REGISTERS = 6, 8
 RESULT_REGISTERS, FLOAT_RESULT_REGISTERS = 3, 2
 _FLOATS = "half", "float", "double"
+_SMALL_SUM = re.compile(r"{ i8, \[([0-2]) x i\d+\] }")  # LLVM gives the tag a register, and one to each word
 
 
 class Signature(NamedTuple):
@@ -92,13 +94,15 @@ def _spill(types: Types, params: list[Def], results: list[Def] | None, integers:
 
 
 def _overflow(types: list[str], integers: int, floats: int) -> list[int]:
-    """The positions of the values that get no register. Aggregates never do."""
+    """The positions of the values that get no registers. Of the aggregates, only a small sum does."""
     late = []
     for position, type in enumerate(types):
+        small_sum = _SMALL_SUM.fullmatch(type)
+        needed = 1 + int(small_sum[1]) if small_sum else 1
         if type in _FLOATS and floats:
             floats -= 1
-        elif type.startswith(("i", "ptr")) and integers:
-            integers -= 1
+        elif (small_sum or type.startswith(("i", "ptr"))) and integers >= needed:
+            integers -= needed
         else:
             late.append(position)
     return late

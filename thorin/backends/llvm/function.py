@@ -18,6 +18,8 @@ from thorin.dialects.clos import code_and_record
 from thorin.dialects.heap.runtime import HEAP
 from thorin.ir.nodes import App, Axiom, Coerce, Def, Extract, Insert, Lam, Pi, is_op
 
+Edge = tuple[str, list[str]]  # the label that a jump comes from, and its arguments
+
 
 class Callees(Program, Protocol):
     """What a call needs to know about the program."""
@@ -90,7 +92,8 @@ class Function(Calls):
         self.signature = program.signatures[function]
         self.blocks = self.flow.functions[function]
         self.labels = {block: self.fresh(stem(block.name, "block")) for block in self.blocks}
-        self.incoming: dict[Lam, list[tuple[str, list[str]]]] = {}  # the arguments of each jump to a block
+        self.incoming: dict[Lam, list[Edge]] = {}
+        self.repeating: dict[Lam, list[Edge]] = {}  # the jumps from within a loop to its header
         self.stack_top: dict[Lam | None, str] = {}  # at the end of each block, if the stack is reused
 
     def grow_stack(self, size: str, align: int) -> str:
@@ -108,7 +111,7 @@ class Function(Calls):
         bodies = {block: self._block(block, placed.get(block, [])) for block in self.blocks}
         lines = [f"define internal {header} {{", "start:", *self.allocas, *prologue]
         for block, body in bodies.items():
-            lines += f"{self.labels[block][1:]}:", *self._phis(block), *body
+            lines += *self._heading(block), *body
         return "\n".join([*lines, "}"])
 
     def _prologue(self) -> tuple[str, list[str]]:
@@ -158,14 +161,25 @@ class Function(Calls):
         self._end(block)
         return self.lines
 
-    def _phis(self, block: Lam) -> list[str]:
-        edges = self.incoming.get(block)
+    def _phis(self, block: Lam, names: list[str], edges: list[Edge]) -> list[str]:
         return [
-            f"  {self.known[param]} = phi {self.type(param.type)} "
-            + ", ".join([f"[ {args[position]}, {label} ]" for label, args in edges])
-            for position, param in enumerate(self.flow.data_params(block) if edges else ())
-            if edges
+            f"  {name} = phi {self.type(param.type)} " + ", ".join([f"[ {args[i]}, {label} ]" for label, args in edges])
+            for i, (name, param) in enumerate(zip(names, self.flow.data_params(block), strict=True))
         ]
+
+    def _heading(self, block: Lam) -> list[str]:
+        """The label and the phis. All ways back to a loop meet in one latch first, or LLVM would see nested loops."""
+        label, lines, edges = self.labels[block], list[str](), self.incoming.get(block, [])
+        if back := self.repeating.get(block):
+            merged = [self.fresh("again") for _ in self.flow.data_params(block)]
+            lines += f"{label[1:]}.latch:", *self._phis(block, merged, back), f"  br label {label}"
+            edges = [*edges, (f"{label}.latch", merged)]
+        lines.append(f"{label[1:]}:")
+        return (
+            lines + self._phis(block, [self.known[param] for param in self.flow.data_params(block)], edges)
+            if edges
+            else lines
+        )
 
     # The end of a block
 
@@ -243,8 +257,9 @@ class Function(Calls):
     def _jump(self, origin: str, block: Lam, args: list[str]) -> None:
         if block not in self.incoming:
             self.known.update({param: self.fresh(stem(param.name, "phi")) for param in self.flow.data_params(block)})
-        self.incoming.setdefault(block, []).append((origin, args))
-        self.do(f"br label {self.labels[block]}")
+        repeats = block in self.incoming and self.flow.dominators.dominates(block, self.block)
+        (self.repeating if repeats else self.incoming).setdefault(block, []).append((origin, args))
+        self.do(f"br label {self.labels[block]}{'.latch' * repeats}")
 
 
 def _is_instruction(node: Def) -> bool:

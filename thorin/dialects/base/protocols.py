@@ -39,6 +39,9 @@ class Builder(Protocol):
     def declare(self, symbol: str, text: str) -> str:
         """Add a declaration or definition to the module unless `symbol` has one. Returns the symbol with its `@`."""
 
+    def constant(self, typed_value: str) -> str:
+        """A pointer to read-only data."""
+
     def string(self, data: bytes) -> str:
         """A pointer to constant bytes, which end in an added NUL."""
 

@@ -13,6 +13,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from thorin.dialects.base import Builder, Layout, holds_reference
+from thorin.dialects.base.integers import bits, resize
 from thorin.dialects.base.layout import WORD_LAYOUT, layout, runtime_layout, struct_layout, unboxed
 from thorin.dialects.heap.record import SHAPE_SHIFT
 from thorin.dialects.heap.routine import Code, Routine, at
@@ -42,6 +43,7 @@ class Encoding(ABC):
 
     def __init__(self, cases: tuple[Def, ...]) -> None:
         self.cases = cases
+        self.case_bits = bits(len(cases))
 
     @abstractmethod
     def inject(self, b: Builder, case: int, payload: str) -> str: ...
@@ -51,6 +53,13 @@ class Encoding(ABC):
 
     @abstractmethod
     def payload(self, b: Builder, case: int, sum: str) -> str: ...
+
+    def case(self, b: Builder, sum: str) -> str:
+        return resize(b, self.tag(b, sum), self.tag_bits, self.case_bits)
+
+    def is_case(self, b: Builder, sum: str, case: int) -> str:
+        """It tests the very value that a match branches on, so LLVM knows the answer in an arm."""
+        return b.instr(f"icmp eq i{self.case_bits} {self.case(b, sum)}, u0x{case:X}")
 
     def visit(self, routine: Routine, place: str, member: Member) -> None:
         """Call `member` for the payload of the sum at `place`."""
@@ -87,8 +96,7 @@ class Word(Encoding):
     def payload(self, b: Builder, case: int, sum: str) -> str:
         if _is_empty(self.cases[case]):
             return "undef"
-        right = b.instr(f"icmp eq i64 {self.tag(b, sum)}, {case}")
-        return b.instr(f"select i1 {right}, ptr {self._pointer(b, sum)}, ptr null")
+        return b.instr(f"select i1 {self.is_case(b, sum, case)}, ptr {self._pointer(b, sum)}, ptr null")
 
     def visit(self, routine: Routine, place: str, member: Member) -> None:
         """A record knows its own shape, so the case does not matter."""
@@ -124,7 +132,7 @@ class Tagged(Encoding):
 
     def payload(self, b: Builder, case: int, sum: str) -> str:
         if holds_reference(self.cases[case]):
-            right = b.instr(f"icmp eq i{self.tag_bits} {self.tag(b, sum)}, {case}")
+            right = self.is_case(b, sum, case)
             sum = b.instr(f"select i1 {right}, {self.llvm_type} {sum}, {self.llvm_type} zeroinitializer")
         return b.instr(f"load {b.type(self.cases[case])}, ptr {at(b, self._in_frame(b, sum), self.offset)}")
 

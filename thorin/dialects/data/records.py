@@ -8,13 +8,21 @@ from thorin.dialects.base import Builder, Counting, Machine, Op, Undefined, valu
 from thorin.dialects.base.layout import runtime_layout
 from thorin.dialects.data.sums import undefined
 from thorin.dialects.heap import Borrowing, Consuming, load_copy, model, new_record, swap
-from thorin.dialects.heap.record import ELEMENTS, HEADER, record_layout
+from thorin.dialects.heap.record import ELEMENTS, HEADER, UNCOUNTED, record_layout
 from thorin.dialects.heap.routine import at
 from thorin.dialects.heap.runtime import block_length, block_shape, runtime_of
-from thorin.ir.nodes import App, Def, argument_of
+from thorin.ir.nodes import App, Def, Lit, Tuple, argument_of
 from thorin.ir.world import World
 
 MAX_INTERPRETED = 1 << 28  # elements of an array
+_RARELY = '!prof !{!"branch_weights", i32 1, i32 4000}'  # so that a selection becomes a branch, which no load waits for
+
+
+def is_constant_box(node: Def) -> bool:
+    """Whether `node` is a box of a literal, or of a tuple of them. It needs no allocation."""
+    content = argument_of(node, "%data.box")
+    parts = content.ops if isinstance(content, Tuple) else [content]
+    return all(isinstance(part, Lit) for part in parts)
 
 
 class Box(Op):
@@ -26,6 +34,12 @@ class Box(Op):
     def fold(self, world: World, call: App) -> Def | None:
         same = argument_of(call.arg, "%data.unbox")
         return same if same and same.type is call.type else None
+
+    def emit(self, b: Builder, call: App) -> str:
+        """`reclaim` leaves only the boxes of literals."""
+        if not is_constant_box(call):
+            raise b.world.error("a program that has its counts must make boxes with `%data.new`")
+        return b.constant(f"{{ i64, {b.type(call.arg.type)} }} {{ i64 {UNCOUNTED}, {b.typed(call.arg)} }}")
 
 
 class Unbox(Op):
@@ -62,10 +76,8 @@ class Open(Borrowing):
 
     def emit(self, b: Builder, call: App) -> str:
         type, box = value_type(call), b.values(call.arg)[1]
-        size = record_layout([type]).size
-        name = f"thorin.zeros.{size}"
-        zeros = b.declare(name, f"@{name} = private constant [{size} x i8] zeroinitializer, align 8")
-        record = b.instr(f"select i1 {b.instr(f'icmp eq ptr {box}, null')}, ptr {zeros}, ptr {box}")
+        zeros = b.constant(f"[{record_layout([type]).size // 8} x i64] zeroinitializer")
+        record = b.instr(f"select i1 {b.instr(f'icmp eq ptr {box}, null')}, ptr {zeros}, ptr {box}, {_RARELY}")
         return b.instr(f"load {b.type(type)}, ptr {at(b, record, HEADER.size)}")
 
 

@@ -6,8 +6,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from thorin.dialects.base import Builder, Layout, Op, Undefined
-from thorin.dialects.base.integers import resize
-from thorin.dialects.base.layout import width
 from thorin.dialects.data.encodings import Encoding, Nullable, cases_of, encoding_of
 from thorin.dialects.heap.routine import Routine
 from thorin.dialects.heap.visitors import Choice
@@ -66,8 +64,7 @@ class Case(Op):
         return call.arg.ops[0].ops[1] if is_op(call.arg, "%data.inject") else None
 
     def emit(self, b: Builder, call: App) -> str:
-        encoding = _encoding(b, call.arg.type)
-        return resize(b, encoding.tag(b, b.value(call.arg)), encoding.tag_bits, width(call.type))
+        return _encoding(b, call.arg.type).case(b, b.value(call.arg))
 
 
 class Payload(Op):

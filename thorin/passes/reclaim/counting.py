@@ -19,7 +19,7 @@ from thorin.analysis.ownership import Ownership, Use
 from thorin.analysis.variables import on_stack
 from thorin.dialects import clos
 from thorin.dialects.base import Counting, holds_reference, meaning_of_effect, value_type
-from thorin.ir.nodes import App, Bot, Def, Lam, Pack, Top, Tuple, argument_of, is_op
+from thorin.ir.nodes import App, Def, Lam, Pack, Tuple, argument_of, is_op
 from thorin.ir.walk import reachable
 from thorin.ir.world import World
 from thorin.passes.cps import BlockRewriter
@@ -53,7 +53,7 @@ class _Counting(BlockRewriter):
         self.flow, self.variables = ownership.flow, ownership.variables
         self.wanted = wanted_rooms(self.flow)
         self.starts: dict[Lam, _Start] = {}
-        self.arms_of: dict[Def, list[tuple[Def, ...]]] = {}  # for each sum, the arms of each match so far
+        self.cases: dict[Def, dict[Def, Def]] = {}  # for each sum, the arms so far that tell its case
         self.is_marked = False
 
     def visit(self, old: Def) -> Def:
@@ -98,7 +98,9 @@ class _Counting(BlockRewriter):
         flow, self.world.here = self.flow, old.body.span
         if branch := branch_of(body.callee):
             if matched := argument_of(branch.selector, "%data.case"):
-                self.arms_of.setdefault(matched, []).append(branch.arms)
+                shares, count = Counter(branch.arms), len(branch.arms)
+                own = {arm: self.world.index(case, count) for case, arm in enumerate(branch.arms) if shares[arm] == 1}
+                self.cases.setdefault(matched, {}).update(own)
         else:
             self._release_dead()
             self._consume_all(self.ownership.uses_by_call(old))
@@ -129,7 +131,7 @@ class _Counting(BlockRewriter):
 
     def _parts(self, value: Def) -> list[Def]:
         """What is consumed with a value: each element of a tuple, and the payload of an injection, goes its own way."""
-        if not holds_reference(value.type) or isinstance(value, Bot | Top) or is_op(value, "%clos.static"):
+        if not self.variables.behind(value):  # it is constant
             return []
         if is_op(value, "%data.inject"):
             return self._parts(value.ops[1])
@@ -191,10 +193,9 @@ class _Counting(BlockRewriter):
     def _split(self, variable: Def) -> list[Def] | None:
         """The parts of a tuple, or the payload of a sum whose case is known here."""
         world = self.world
-        for arms in reversed(self.arms_of.get(variable, ())):
-            for case, arm in enumerate(arms):
-                if isinstance(arm, Lam) and self.flow.dominators.dominates(arm, self.block):
-                    return [world.call("%data.payload", variable, world.index(case, len(arms)))]
+        for arm, case in reversed(self.cases.get(variable, {}).items()):
+            if isinstance(arm, Lam) and self.flow.dominators.dominates(arm, self.block):
+                return [world.call("%data.payload", variable, case)]
         return world.parts(variable) if self._is_small_tuple(variable) else None
 
     def _is_small_tuple(self, value: Def) -> bool:

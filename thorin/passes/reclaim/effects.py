@@ -15,6 +15,7 @@ from thorin.analysis.calls import Body, branch_of, is_cast, operands_of, pure_op
 from thorin.analysis.flow import Flow
 from thorin.analysis.schedule import schedule
 from thorin.dialects.base import holds_reference
+from thorin.dialects.data.records import is_constant_box
 from thorin.ir.nodes import App, Def, Lam
 from thorin.ir.walk import nodes
 from thorin.ir.world import World
@@ -35,7 +36,7 @@ def _becomes_effect(node: Def) -> bool:
     if not (isinstance(node, App) and node.axiom):
         return False
     if node.axiom.name in _EFFECT_FOR:
-        return True
+        return not is_constant_box(node)
     return (holds_reference(node.type) or holds_reference(node.arg.type)) and is_cast(node)
 
 
