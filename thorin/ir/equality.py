@@ -63,7 +63,7 @@ class Equality:
         if isinstance(a, Var):
             return self._renamed.get(a) is b
         if not a.ops or len(a.ops) != len(b.ops) or _tag(a) != _tag(b):
-            return isinstance(a, Sigma) and a.complete and not a.ops and not b.ops
+            return all(isinstance(side, Sigma) and side.complete and not side.ops for side in (a, b))
         if isinstance(a, Binder) and isinstance(b, Binder):
             if not (a.complete and b.complete):
                 return False

@@ -23,8 +23,10 @@ from thorin.ir.nodes import (
     Top,
     Tuple,
     Var,
+    is_lit,
 )
 from thorin.ir.source import ThorinError
+from thorin.ir.walk import reachable
 
 if TYPE_CHECKING:
     from thorin.ir.world import World
@@ -84,6 +86,8 @@ class Rewriter:
             return self._structure(old)
         if isinstance(old, Arr | Pack):
             size = self.rewrite(old.size)
+            if is_lit(size, 0):  # without an index, the body may have no meaning
+                return world.unit_type if kind is Arr else world.unit
             var = self.rebind(old.bound[0], world.index_type(size)) if old.bound else None
             return (world.arr if kind is Arr else world.pack)(size, self.rewrite(old.body), var)
         return self._leaf(old, [self.rewrite(op) for op in ops]) if ops and kind is not Var else old
@@ -131,11 +135,16 @@ class Rewriter:
         new = self.done[old] = self.world.var(type, old.name)
         return new
 
+    def leaves_hole_in(self, old: Pi | Sigma) -> bool:
+        """Whether the copy of a recursive type may hold a hole."""
+        return False
+
     def _structure(self, old: Pi | Sigma) -> Def:
         world = self.world
         nominal = None
         if old.nominal:
             nominal = self.done[old] = world.nominal(old.__class__, old.type, old.name)
+            nominal.marks |= HOLE * self.leaves_hole_in(old)  # before its parts, which inherit that
         ops, bound = [], []
         for position, op in enumerate(old.ops):
             ops.append(self.rewrite(op))
@@ -176,6 +185,7 @@ class Substitution(Rewriter):
         super().__init__(world)
         self.done.update(values.items())
         self.oldest = min([var.gid for var in values])
+        self.values = values
 
     def rewrite(self, old: Def) -> Def:
         if (old.free or self.world.free.of(old)).age < self.oldest:
@@ -186,6 +196,9 @@ class Substitution(Rewriter):
         self.oldest = min(self.oldest, old.var.gid)  # a graph built by hand may have made an inner lambda first
         return super().stub(old, type)
 
+    def leaves_hole_in(self, old: Pi | Sigma) -> bool:
+        return any(node.marks & HOLE for node in (old, *self.values.values()))
+
 
 class Resolution(Rewriter):
     """Replaces solved holes, outside of lambdas."""
@@ -193,4 +206,20 @@ class Resolution(Rewriter):
     def rewrite(self, old: Def) -> Def:
         if not old.marks & HOLE or isinstance(old, Lam):
             return old
+        if isinstance(old, Pi | Sigma) and old.nominal and old not in self.done and not _has_news(old):
+            return old  # a copy would be a new node each time
         return Rewriter.rewrite(self, old)
+
+    def leaves_hole_in(self, old: Pi | Sigma) -> bool:
+        return any(not hole.ops for hole in _holes(old))
+
+
+def _has_news(type: Pi | Sigma) -> bool:
+    """Whether a recursive type has a solved hole, or turns out to have none."""
+    holes = _holes(type)
+    return type.complete and (not holes or any(hole.ops for hole in holes))
+
+
+def _holes(type: Def) -> list[Hole]:
+    parts = reachable([type], lambda node: node.ops if node.marks & HOLE and not isinstance(node, Lam) else ())
+    return [part for part in parts if isinstance(part, Hole)]

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from thorin.ir import types
 from thorin.ir.assign import Mismatch
-from thorin.ir.nodes import HOLE, App, Binder, Def, Lam, Meaning, Pi, Sigma, Sort, Var
+from thorin.ir.nodes import HOLE, App, Binder, Def, Lam, Meaning, Pi, Sigma, Sort, Var, is_cn
 from thorin.ir.source import Note, Source, ThorinError
 from thorin.ir.walk import reachable
 from thorin.ir.world import World
@@ -246,6 +247,8 @@ class Declarations(Expressions):
     def _ret(self, node: ast.Ret) -> Def:
         world = self.world
         callee, arg = self.expr(node.callee), self.expr(node.arg)
+        self.at(node)
+        callee = self._with_implicits(callee, arg)
         type = self.return_type(callee, arg, node)
         self.at(node)
         continuation = world.lam(type)
@@ -259,3 +262,13 @@ class Declarations(Expressions):
             self.blame(error, node.arg)
             self.show_callee(error, node.callee)
             raise
+
+    def _with_implicits(self, callee: Def, arg: Def) -> Def:
+        """`.ret` needs the result type before it makes the call, so it infers implicit arguments up front."""
+        world, written = self.world, callee
+        while isinstance(pi := world.resolve(callee.type), Pi) and pi.complete and pi.implicit:
+            callee = world.app(callee, world.hole(pi.dom))
+        if callee is not written and is_cn(pi) and world.count(pi.ops[0]) == 2:
+            with suppress(Mismatch):  # the call reports it
+                world.coerce(world.field(pi.ops[0], 0, 2, []), arg)
+        return world.resolve(callee)

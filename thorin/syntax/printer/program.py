@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from thorin.ir.nodes import App, Axiom, Def, Lam, Pi, Tuple, is_cn
+from thorin.ir.nodes import App, Axiom, Def, Lam, Pi, Sigma, Tuple, is_cn
 from thorin.ir.walk import nodes
 from thorin.ir.world import World
 from thorin.syntax.printer.forms import Form, Level, annex_name, result_of
@@ -66,7 +66,7 @@ class _Program(Terms):
             text = [".ax ", item, ": ", self.term(node.type)]
         else:
             sort = "" if node.type is self.world.star else [": ", self.term(node.type)]
-            text = [item, sort, " = ", self.form(node).text]
+            text = [item, sort, " = ", self.form(_named_operation(node) or node).text]
         item.form = Form(Level.ARROW, text)
         return item
 
@@ -159,3 +159,11 @@ class _Program(Terms):
 
     def _is_private(self, node: Def) -> bool:
         return isinstance(node, Lam) and self.uses[node] == 1 and not (node.foreign or annex_name(self.world, node))
+
+
+def _named_operation(type: Def) -> App | None:
+    """What a type such as `.rec List = %data.Sum …` stands for."""
+    if isinstance(type, Sigma) and len(type.ops) == 1 and not any(type.fields):
+        field = type.ops[0]
+        return field if isinstance(field, App) and field.axiom else None
+    return None
