@@ -10,7 +10,7 @@ from thorin.dialects.base.number import conversion
 from thorin.dialects.core.arithmetic import NSW, NUW, mode_of
 from thorin.dialects.math import is_float
 from thorin.ir.nodes import App, Def, Idx, Lit, idx_size, is_op
-from thorin.ir.types import members
+from thorin.ir.types import holds, members
 from thorin.ir.world import World
 
 
@@ -66,7 +66,7 @@ class Bitcast(Op):
 
     def fold(self, world: World, call: App) -> Def | None:
         x, target = call.arg, call.type
-        if x.type is target:
+        if world.equal(x.type, target):
             return x
         if isinstance(x, Lit) and _castable(x.type, target) and layout.layout(target) and not _is_pointer(target):
             size = idx_size(target) or WORD
@@ -98,7 +98,7 @@ class Bitcast(Op):
     def emit(self, b: Builder, call: App) -> str:
         x, source, target = b.value(call.arg), call.arg.type, call.type
         before, after = b.type(source), b.type(target)
-        if before == after and not _is_integer(target):
+        if before == after and not (_is_integer(target) or _holds_sum(source) or _holds_sum(target)):
             return x
         if not _castable(source, target):
             raise b.world.error(f"cannot reinterpret `{b.world.show(source)}` as `{b.world.show(target)}`")
@@ -110,6 +110,10 @@ class Bitcast(Op):
         if after.startswith("i"):
             return Ring(b, target).pattern(x)
         return b.instr(f"{'inttoptr' if _is_pointer(target) else 'bitcast'} i{_bits_of(target)} {x} to {after}")
+
+
+# How a sum is encoded is the compiler's business.
+_holds_sum = holds(lambda type: is_op(type, "%data.Sum"))
 
 
 def _is_integer(type: Def) -> bool:

@@ -3,6 +3,7 @@
 from thorin.dialects.base import built_in
 from thorin.dialects.data import records, sums
 from thorin.dialects.heap.visitors import Reference
+from thorin.ir.nodes import Def, is_op
 
 dialect = built_in("data", __file__)
 dialect.op("Box", "Ref", "Array")(Reference)
@@ -27,3 +28,7 @@ for name, op in {
     "exchange": records.Exchange,
 }.items():
     dialect.op(name)(op)
+
+
+def is_data(type: Def) -> bool:
+    return any(is_op(type, name) for name in ("%data.Sum", "%data.Box", "%data.Ref", "%data.Array"))

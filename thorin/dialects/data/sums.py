@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from thorin.dialects.base import Builder, Layout, Op, Undefined
+from thorin.dialects.base import Builder, Layout, Machine, Op, Transfer, Undefined
 from thorin.dialects.data.encodings import Encoding, Nullable, cases_of, encoding_of
 from thorin.dialects.heap.routine import Routine
 from thorin.dialects.heap.visitors import Choice
-from thorin.ir.nodes import App, Def, Lit, is_op
+from thorin.ir.nodes import App, Def, Lit, Pack, is_op
 from thorin.ir.world import World
 
 
@@ -22,7 +22,8 @@ class Injected(NamedTuple):
 
 class Sum(Choice):
     def members(self, type: Def) -> tuple[Def, ...]:
-        return cases_of(type) or ()
+        types = type.ops[1]
+        return (types.body,) if isinstance(types, Pack) else cases_of(type) or ()
 
     def is_counted(self, type: Def) -> bool:
         return isinstance(encoding_of(type), Nullable)
@@ -49,6 +50,9 @@ class Inject(Op):
 
     def fold(self, world: World, call: App) -> None:
         return None
+
+    def lower(self, world: World, call: App) -> None:
+        _literal(world, call.leading)
 
     def emit(self, b: Builder, call: App) -> str:
         return _encoding(b, call.type).inject(b, _literal(b.world, call.leading), b.value(call.arg))
@@ -85,6 +89,9 @@ class Payload(Op):
             return world.coerce(call.type, x.arg)
         return world.bot(call.type) if isinstance(x.leading, Lit) and isinstance(wanted, Lit) else None
 
+    def lower(self, world: World, call: App) -> None:
+        _literal(world, call.arg)
+
     def emit(self, b: Builder, call: App) -> str:
         return _encoding(b, call.leading.type).payload(b, _literal(b.world, call.arg), b.value(call.leading))
 
@@ -92,10 +99,16 @@ class Payload(Op):
 class Match(Op):
     """As an ordinary branch, a match keeps the effects of each arm in that arm, and no pass has to know it."""
 
+    def transfer(self, machine: Machine, then: None, shape: Any, x: Any, arms: Any) -> Transfer:
+        """For a match that is passed around without its arms."""
+        if not isinstance(x, Injected):
+            machine.require(undefined(x))
+        return arms[x.case] if shape[0] > 1 else arms, x.payload
+
     def fold(self, world: World, call: App) -> Def | None:
         x, cases = call.leading, cases_of(call.leading.type)
         if not cases:
-            return None
+            return None if cases is None else world.bot(call.type)  # a sum of no cases has no value
         case, targets = world.call("%data.case", x), world.parts(call.arg) if cases[1:] else [call.arg]
 
         def enter(position: int) -> Def:
