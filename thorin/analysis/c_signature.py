@@ -15,9 +15,11 @@ from typing import NamedTuple
 from thorin.analysis.returns import c_return
 from thorin.dialects.base.layout import check_depth
 from thorin.dialects.compile import is_pipeline
+from thorin.dialects.data import is_data
 from thorin.dialects.mem import is_token
 from thorin.ir.nodes import Arr, Def, Lam, Lit, Sigma, is_cn
-from thorin.ir.types import bottom_up, holds
+from thorin.ir.source import Note, ThorinError
+from thorin.ir.types import bottom_up, holds, leaves
 from thorin.ir.world import World
 
 MAX_PARAMETERS = 127  # what every C compiler must accept
@@ -56,6 +58,8 @@ def sides(world: World, type: Def) -> Sides:
         found = Sides([dom], None)
     check_depth(world, dom)
     check_depth(world, found.output or dom)
+    for side in *found.inputs, found.output or world.unit_type:
+        check_plain(world, side)
     return found
 
 
@@ -82,6 +86,13 @@ def check_count(world: World, inputs: list[Def]) -> None:
 def check_sized(world: World, type: Def) -> None:
     if _holds_unsized(type):
         raise world.error(f"`{world.show(type)}` cannot be passed by value, since its size is not a constant")
+
+
+def check_plain(world: World, type: Def) -> None:
+    """C knows neither the layout of `%data` nor its counts."""
+    for leaf in filter(is_data, leaves(type)):
+        hint = Note("store it in memory and pass the pointer, which is opaque to C")
+        raise ThorinError(f"a `{world.show(leaf)}` cannot pass to or from C by value", world.here, hint)
 
 
 @contextmanager

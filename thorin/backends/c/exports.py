@@ -6,6 +6,7 @@ from thorin.analysis.c_signature import check_count, check_sized, describing, is
 from thorin.backends.c.types import Array, Count, Float, Function, Int, Member, Pointer, Struct, Type
 from thorin.dialects.base import Layout
 from thorin.dialects.base.layout import check_depth, layout, runtime_layout
+from thorin.dialects.data import is_data
 from thorin.dialects.math import is_float
 from thorin.dialects.mem import is_pointer, is_token
 from thorin.ir.nodes import Arr, Def, Idx, Lam, Lit, Pi, Sigma, Top, Tuple, Var, idx_size, is_cn, is_op
@@ -67,6 +68,8 @@ class _Reader:
 
     def _type(self, type: Def, stored: bool) -> Type:
         world, known = self.world, layout(type)
+        if is_data(type):
+            raise world.error(f"`{world.show(type)}` has no C type")  # so a pointer to it is opaque
         if is_token(type):
             return Struct()
         if type is world.nat:
