@@ -18,8 +18,9 @@ from thorin.ir.nodes import App, Coerce, Def, Extract, Insert, Lam, Pack, Tuple,
 from thorin.ir.source import Note, Span, ThorinError
 from thorin.ir.types import leaves
 from thorin.ir.walk import reachable
+from thorin.passes.autodiff.data import DataFlow, Entry
 from thorin.passes.autodiff.region import External, Region
-from thorin.passes.autodiff.values import bases, holds_pointer, is_number, is_root, numbers
+from thorin.passes.autodiff.values import bases, holds_pointer, is_number, is_on_data, is_root, numbers
 
 _STOP = Note("to treat a value as a constant, apply `%autodiff.stop` to it")
 
@@ -49,13 +50,14 @@ class Activity:
             self._external(gate, call)
         inputs, outputs = params_of(world, region.start), params_of(world, region.exit)
         shared = self._memory_behind([*inputs, *outputs])
+        data = self._data = DataFlow(region, self._sources, self.operands, self._memory_given)
         accessed = [operand for access in self._accesses for operand in operands_of(world, access)]
         self._users: dict[Hashable, list[Hashable]] = defaultdict(list)
         for place in reachable([*self._sources, *accessed], self._sources_of):
             for source in self._sources_of(place):
                 self._users[source].append(place)
-        self._varied = reachable([*inputs, *shared], self._users.__getitem__)
-        self._useful = reachable([*outputs, *shared], self._sources_of)
+        self._varied = reachable([*inputs, *shared, *data.varied], self._users.__getitem__)
+        self._useful = reachable([*outputs, *shared, *data.useful], self._sources_of)
         self._check()
 
     def __contains__(self, node: Def) -> bool:
@@ -105,7 +107,9 @@ class Activity:
         return place in self._varied and place in self._useful
 
     def _sources_of(self, place: Hashable) -> Iterable[Hashable]:
-        return self.operands(place) if isinstance(place, Def) and not is_root(place) else self._sources.get(place, ())
+        if place in self._sources:
+            return self._sources[place]
+        return self.operands(place) if isinstance(place, Def) else ()
 
     def _block(self, block: Lam) -> None:
         world, region, body = self.world, self.region, self.region.bodies[block]
@@ -157,16 +161,20 @@ class Activity:
             self._obstruct(name, call.span, gate, call.args, call.results)
 
     def _obstruct(self, name: str, span: Span | None, owner: Def, args: list[Def], results: list[Def]) -> None:
-        """Unknown code may read and write the memory that it is given. Bytes are taken for text."""
-        shadowed: list[Hashable] = [arg for arg in args if self.region.shadows.rewrite(arg) is not arg]
-        origins = [place for place in reachable(shadowed, self._sources_of) if isinstance(place, Def)]
-        types = reachable([leaf for node in origins for leaf in leaves(node.type) if is_pointer(leaf)], self._behind)
-        memory = [Memory(type) for type in types if is_number(type) and idx_size(type) != 256]
+        """Unknown code may read and write the memory that it is given."""
+        memory = self._memory_given(args)
         for for_floats in (True, False):
             obstacle = Obstacle(name, span, owner, for_floats)
             self._sources[obstacle] += _of_kind([*args, *memory], for_floats)
             for place in _of_kind([*results, *memory], for_floats):
                 self._sources[place].append(obstacle)
+
+    def _memory_given(self, args: list[Def]) -> list[Memory]:
+        """What those of the `args` lead to that have a shadow. Bytes are taken for text."""
+        shadowed: list[Hashable] = [arg for arg in args if self.region.shadows.rewrite(arg) is not arg]
+        origins = [place for place in reachable(shadowed, self._sources_of) if isinstance(place, Def)]
+        types = reachable([leaf for node in origins for leaf in leaves(node.type) if is_pointer(leaf)], self._behind)
+        return [Memory(type) for type in types if is_number(type) and idx_size(type) != 256]
 
     def _behind(self, type: Def) -> list[Def]:
         return leaves(pointee(self.world, type) if is_pointer(type) else type)
@@ -182,6 +190,8 @@ class Activity:
 
     def _check(self) -> None:
         for place in self._useful:
+            if isinstance(place, Entry) and place in self._varied:
+                raise ThorinError(f"cannot differentiate {place.what}: no gradient passes `%data`", place.span, _STOP)
             if isinstance(place, Obstacle) and place in self._varied:
                 hint = Note("a C function gets a rule from an export called `internal_diff_` and its name")
                 hints = [hint] * place.name.startswith("the C function")
@@ -201,6 +211,8 @@ class Activity:
         return is_pointer(node.type) and bool(node.marks) and self.region.shadows.is_lacking(node)
 
     def _has_gradient(self, value: Def) -> bool:
+        if any(place in self._varied for place in self._data.held(value)):
+            return True
         return (value in self._varied and bool(numbers(value.type))) or self.region.shadows.rewrite(value) is not value
 
     def _check_access(self, access: App, constant: dict[Hashable, None]) -> None:
@@ -222,6 +234,8 @@ class Activity:
 
 
 def _partials(call: App) -> Partials | None:
+    if is_on_data(call):
+        return ()  # `DataFlow` has its edges
     meaning = meaning_of(call)
     return meaning.partials if meaning else None
 

@@ -15,7 +15,7 @@ from thorin.passes.autodiff.plan import Plan
 from thorin.passes.autodiff.region import isolate, with_shadows
 from thorin.passes.autodiff.reverse import Reverse
 from thorin.passes.autodiff.tape import Arena, Record, Tape, bytes_type
-from thorin.passes.autodiff.values import holds_pointer, narrowed, widened
+from thorin.passes.autodiff.values import blank, holds_pointer, narrowed, widened
 from thorin.passes.cps import Thread, continuation
 
 
@@ -66,4 +66,4 @@ def derive(world: World, request: App) -> Lam:
 
 def _rest(world: World, shadows: list[Def]) -> list[Def]:
     """What the gradient has beside numbers: a pointer's is its shadow."""
-    return [shadow if holds_pointer(shadow.type) else world.call("%autodiff.zero", shadow.type) for shadow in shadows]
+    return [shadow if holds_pointer(shadow.type) else blank(world, shadow.type) for shadow in shadows]

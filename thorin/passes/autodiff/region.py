@@ -28,7 +28,7 @@ from thorin.ir.walk import nodes
 from thorin.ir.world import World
 from thorin.passes.autodiff import values
 from thorin.passes.autodiff.tape import Arena
-from thorin.passes.autodiff.values import holds_pointer, is_root, mentions_function
+from thorin.passes.autodiff.values import holds_pointer, is_on_data, is_root, mentions_function
 from thorin.passes.cps import BlockRewriter, Thread, call, continuation
 
 
@@ -52,6 +52,7 @@ class Region:
     entered_by: dict[Lam, Def] = field(factory=dict)
     left_by: dict[Lam, Def] = field(factory=dict)
     externals: dict[Def, External] = field(factory=dict)  # by return point, which is their gate
+    captured: list[Def] = field(factory=list)  # the values from outside, other than functions
 
     def home(self, node: Def) -> Lam | None:
         """The innermost block that a value depends on. None for a value from outside."""
@@ -148,6 +149,7 @@ class _Isolation(BlockRewriter):
         if is_tuple(value.type) and mentions_function(value.type):
             return self.world.tuple([self._from_outside(part) for part in self.world.parts(value)])
         self._check_crossing([value.type])
+        self.region.captured.append(value)
         return value
 
     def _check_crossing(self, types: Sequence[Def]) -> None:
@@ -242,6 +244,8 @@ class _Isolation(BlockRewriter):
         elif isinstance(callee, Lam) and not callee.foreign:
             copy = self._copy(callee)
             self._end(thread, copy, self.shadows.after(args), copy)
+        elif is_on_data(callee):
+            self._call_value(thread, self.rewrite(callee), args)
         elif isinstance(callee, Lam | App) or callee in self._outside or (is_root(callee) and callee not in self.done):
             self._call_out(thread, callee, args)
         else:

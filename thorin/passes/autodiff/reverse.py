@@ -15,12 +15,12 @@ from thorin.dialects.base.number import Number, select
 from thorin.dialects.math import is_float
 from thorin.dialects.mem import pointee, pointer_to
 from thorin.ir.free import EMPTY
-from thorin.ir.nodes import App, Def, Extract, Insert, Lam, Lit, Pack, Pi, Tuple, Var, is_op
+from thorin.ir.nodes import App, Def, Extract, Insert, Lam, Lit, Pack, Tuple, Var, is_op
 from thorin.ir.rewrite import Rewriter
 from thorin.passes.autodiff import values
 from thorin.passes.autodiff.plan import Plan, is_polynomial_step, is_transparent
 from thorin.passes.autodiff.region import External
-from thorin.passes.autodiff.tape import Record, Tape, bytes_type, field
+from thorin.passes.autodiff.tape import Record, Tape, bytes_type, field, is_counted
 from thorin.passes.autodiff.values import Path, is_root, plus, tangent_type, zero
 from thorin.passes.cps import Thread, continuation
 
@@ -119,7 +119,8 @@ class _Primals(Rewriter):
         if home is None:
             return old
         if is_root(old):
-            in_frame = home not in self.sweep.plan.repeats and not isinstance(old.type, Pi)
+            # All of the frame is read up front, but a counted value is there only if its block has run.
+            in_frame = home not in self.sweep.plan.repeats and not is_counted(old.type)
             return self.sweep.from_frame(old) if in_frame else self.saved(old)
         return self.saved(old) if is_float(old.type) and len(self._missing(old, 3)) > 1 else super().visit(old)
 
@@ -199,8 +200,7 @@ class _Block:
         if not (call.has_rule and (is_wanted or has_pointers)):
             return []
         seeds = [
-            values.widened(world, s, world.call("%autodiff.zero", y.type))
-            for s, y in zip(tangents, call.results, strict=False)
+            values.widened(world, s, values.blank(world, y.type)) for s, y in zip(tangents, call.results, strict=False)
         ]
         shares = self.thread.call(self.primals.rewrite(last[0]), seeds, [arg.type for arg in call.args])
         return [values.narrowed(world, share) for share in shares]

@@ -27,7 +27,7 @@ def bytes_type(world: World) -> Def:
     return pointer_to(world, world.arr(world.top(world.nat), world.idx(world.nat_lit(256))))
 
 
-def _is_counted(type: Def) -> bool:
+def is_counted(type: Def) -> bool:
     return holds_function(type) or holds_reference(type)
 
 
@@ -82,12 +82,12 @@ class Record:
 
     def add(self, value: Def) -> int:
         if value not in self.saved:
-            self.saved[value] = self.reserve(self.world.nat if _is_counted(value.type) else value.type)
+            self.saved[value] = self.reserve(self.world.nat if is_counted(value.type) else value.type)
         return self.saved[value]
 
     def read(self, thread: Thread, base: Def, value: Def) -> Def:
         world, offset = self.world, self.add(value)
-        if not _is_counted(value.type):
+        if not is_counted(value.type):
             return thread.load(field(world, base, offset, pointer_to(world, value.type)))
         cell_type = pointer_to(world, world.idx(world.nat_lit(256)))
         cell = thread.load(field(world, base, offset, pointer_to(world, cell_type)))
@@ -95,7 +95,7 @@ class Record:
 
     def write(self, thread: Thread, base: Def, value: Def, now: Def, arena: Arena) -> None:
         """`now` is what `value` has become in the forward sweep."""
-        stored = arena.keep(thread, now) if _is_counted(now.type) else now
+        stored = arena.keep(thread, now) if is_counted(now.type) else now
         thread.store(field(self.world, base, self.saved[value], pointer_to(self.world, stored.type)), stored)
 
 

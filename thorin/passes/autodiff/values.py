@@ -8,11 +8,12 @@ from thorin.analysis.calls import param_position, param_types
 from thorin.dialects.autodiff import MAX_ELEMENTS
 from thorin.dialects.autodiff.duals import is_tuple
 from thorin.dialects.base import is_effect
+from thorin.dialects.data import is_data
 from thorin.dialects.math import is_float
 from thorin.dialects.mem import address_space, is_pointer, pointee
-from thorin.ir.nodes import Arr, Coerce, Def, Extract, Idx, Pi, argument_of, idx_size, is_op
+from thorin.ir.nodes import App, Arr, Coerce, Def, Extract, Idx, Pi, argument_of, idx_size, is_op
 from thorin.ir.rewrite import Rewriter
-from thorin.ir.types import holds, leaves
+from thorin.ir.types import leaves
 from thorin.ir.walk import reachable
 from thorin.ir.world import World
 from thorin.passes.cps import continuation_type
@@ -30,7 +31,9 @@ def numbers(type: Def) -> list[Def]:
     return [leaf for leaf in leaves(type) if is_number(leaf)]
 
 
-holds_pointer = holds(is_pointer)
+def holds_pointer(type: Def) -> bool:
+    """Whether a value has a shadow. A pointer inside a sum has none."""
+    return any(map(is_pointer, leaves(type)))
 
 
 def mentions_function(type: Def) -> bool:
@@ -54,6 +57,10 @@ def is_root(node: Def) -> bool:
     return param_position(node) is not None or (isinstance(node, Extract) and is_effect(node.tuple))
 
 
+def is_on_data(node: Def) -> bool:
+    return isinstance(node, App) and node.axiom is not None and node.axiom.name.startswith("%data.")
+
+
 def tangent_type(world: World, type: Def) -> Def:
     """`type`, with `[]` for all that is no number."""
     if numbers(type) == leaves(type):
@@ -65,6 +72,15 @@ def tangent_type(world: World, type: Def) -> Def:
 
 def zero(world: World, type: Def) -> Def:
     return world.call("%autodiff.zero", tangent_type(world, type))
+
+
+def blank(world: World, type: Def) -> Def:
+    """A value to put the numbers of a tangent into. Data has no zero, so there it is undefined."""
+    if not any(map(is_data, leaves(type))):
+        return world.call("%autodiff.zero", type)
+    if isinstance(type, Arr):
+        return world.pack(type.size, blank(world, type.body))
+    return world.tuple([blank(world, field) for field in type.ops]) if is_tuple(type) else world.bot(type)
 
 
 def plus(world: World, x: Def, y: Def) -> Def:
