@@ -86,3 +86,9 @@ def test_a_function_that_stays_in_cps_says_why(explain):
 
 def test_a_converted_program_is_refused(explain):
     assert "converted already" in explain(str(parse(PROGRAM).run("closure-convert")), status=1).err
+
+
+def test_the_line_that_makes_memory_foreign_is_named(explain):
+    program = PROGRAM + ".fun .extern set(mem: %mem.M, p: %mem.Ptr0 F): %mem.M = return (%mem.store (mem, p, plain));"
+    found = {entry["name"]: entry["reason"] for entry in json.loads(explain(program, "-O0", "--json").out)}
+    assert found["kept"].endswith("never freed once it is in raw memory, since `set` is exported at line 20")

@@ -46,3 +46,12 @@ def results(text, *args):
     found["passes"] = run_passes(module, "optimize,reclaim").call("f", *args)
     assert len(set(found.values())) == 1, found
     return found["source"]
+
+
+def leak_free(text, n):
+    """Like `results`, for an `f(mem, n)` that must also free all that it makes."""
+    module = thorin.parse(f"{PRELUDE}{text} .fun .extern main(mem: M): [M, .I32] = f ((mem, {n}I32), return);")
+    expected = results(text, n)
+    for optimizer in "contify", "optimize":
+        assert run_passes(module, f"{optimizer},reclaim").interpret(check_leaks=True).status == expected % 256
+    return expected
