@@ -49,3 +49,22 @@ def test_free_variables_of_mutually_recursive_lambdas(seed):
             inside = nodes([lam])
             expected = {var for var in inside if isinstance(var, Var) and var.lam not in inside}
             assert set(world.free.of(lam).to_list()) == expected
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_sets_of_free_variables_are_interned_sets(seed):
+    rng, world = random.Random(seed), thorin.parse("").world
+    variables = [world.var(world.nat) for _ in range(40)]
+    terms, interned = [(var, frozenset([var])) for var in variables], {}
+    for _ in range(400):
+        (a, in_a), (b, in_b), var = rng.choice(terms), rng.choice(terms), rng.choice(variables)
+        term, expected = world.tuple([a, b]), in_a | in_b
+        if rng.random() < 0.4:
+            lam = world.lam(world.pi(world.nat, term.type), var=var)
+            term, expected = world.define(lam, term), expected - {var}
+        free = world.free.of(term)
+        assert free.to_list() == [var for var in reversed(variables) if var in expected]
+        assert free.age == max([var.gid for var in expected], default=-1)
+        assert all(world.free.contains(term, var) == (var in expected) for var in variables)
+        assert interned.setdefault(expected, free) is free
+        terms.append((term, expected))

@@ -1,45 +1,54 @@
 """Free variables, from which all scopes follow.
 
-A set is an interned list, youngest variable first. Nested scopes share their tails, so the sets of a whole program
-take linear space, and the head of a node's list is its innermost binder.
+A set is an interned binary trie over the ages of its variables, after Okasaki and Gill, "Fast Mergeable Integer Maps"
+(1998). Sets that differ in one variable share all but one path, so those of a whole program take little more than
+linear space. Each set knows its youngest variable, which is that of the innermost binder.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from heapq import heappop, heappush
 
+from attrs import define
+
 from thorin.ir.nodes import Binder, Def, Hole, Var
+from thorin.ir.walk import reachable
 
 
-class VarList:
-    __slots__ = ("age", "rest", "var")
-    var: Var
-    rest: VarList
-    age: int  # the gid of `var`; -1 in the empty list
+@define(eq=False, repr=False, weakref_slot=False)
+class VarSet:
+    var: Var  # the youngest
+    age: int  # the gid of `var`; -1 in the empty set
+    level: int  # the ages differ only in this many low bits
+    halves: tuple[VarSet, ...]  # the older and the younger, which the highest of those bits tells apart; or none
 
     def to_list(self) -> list[Var]:
-        found, cell = [], self
-        while cell is not EMPTY:
-            found.append(cell.var)
-            cell = cell.rest
-        return found
+        return variables_in([self])
 
 
-EMPTY = VarList()
-EMPTY.age = -1
+EMPTY = VarSet.__new__(VarSet)
+EMPTY.age, EMPTY.level, EMPTY.halves = -1, 0, ()
+
+
+def variables_in(sets: Iterable[VarSet]) -> list[Var]:
+    """The variables of all these sets, youngest first."""
+    found = {part.var for part in reachable(sets, lambda part: part.halves) if part is not EMPTY}
+    return sorted(found, key=lambda var: -var.gid)
 
 
 class FreeVars:
     """Computes free variables on demand, and caches them on the nodes."""
 
     def __init__(self) -> None:
-        self._cells: dict[tuple[Var, VarList], VarList] = {}
-        self._unions: dict[tuple[VarList, VarList], VarList] = {}
+        self._singles: dict[Var, VarSet] = {}
+        self._joins: dict[tuple[VarSet, ...], VarSet] = {}
+        self._unions: dict[tuple[VarSet, VarSet], VarSet] = {}
         # What was cached after an unfinished node was seen has to go when that node is finished.
         self._unfinished: dict[Def, int] = {}
         self._provisional: list[Def] = []
 
-    def of(self, node: Def) -> VarList:
+    def of(self, node: Def) -> VarSet:
         if node.free is None:
             order: list[Def] = []
             cyclic: list[Def] = []
@@ -52,10 +61,11 @@ class FreeVars:
         return node.free
 
     def contains(self, node: Def, var: Var) -> bool:
-        cell = self.of(node)
-        while cell.age > var.gid:
-            cell = cell.rest
-        return cell.age == var.gid
+        part = self.of(node)
+        while part.age > var.gid and part.halves:
+            older, younger = part.halves
+            part = older if var.gid <= older.age else younger
+        return part.age == var.gid
 
     def finished(self, node: Def) -> None:
         """Note that a binder got its operands, or a hole its solution."""
@@ -105,39 +115,55 @@ class FreeVars:
                         waiting.add(user)
                         heappush(heap, user)
 
-    def _gather(self, node: Def) -> VarList:
+    def _gather(self, node: Def) -> VarSet:
         free = EMPTY
         for op in node.ops:
             more = op.free
             if more is not EMPTY and more is not free and more is not None:
                 free = more if free is EMPTY else self._union(free, more)
         if isinstance(node, Binder):
-            for var in reversed(node.bound):
-                free = free.rest if free.age == var.gid else self._without(free, var)
+            for var in node.bound:
+                free = self._without(free, var.gid)
         elif isinstance(node, Var):
-            own = self._cons(node, EMPTY)
+            own = self._singles.setdefault(node, VarSet(node, node.gid, 0, ()))
             free = own if free is EMPTY else self._union(own, free)
         return free
 
-    def _cons(self, var: Var, rest: VarList) -> VarList:
-        cell = self._cells.get((var, rest))
-        if cell is None:
-            cell = self._cells[var, rest] = VarList()
-            cell.var, cell.rest, cell.age = var, rest, var.gid
-        return cell
+    def _join(self, older: VarSet, younger: VarSet) -> VarSet:
+        halves = older, younger
+        joined = self._joins.get(halves)
+        if joined is None:
+            level = (older.age ^ younger.age).bit_length()
+            joined = self._joins[halves] = VarSet(younger.var, younger.age, level, halves)
+        return joined
 
-    def _union(self, a: VarList, b: VarList) -> VarList:
-        if a.age < b.age:
-            a, b = b, a
-        if a is b or b is EMPTY or a.rest is b:
+    def _union(self, a: VarSet, b: VarSet) -> VarSet:
+        """Of two sets that are not empty."""
+        if a is b:
             return a
+        if a.level < b.level:
+            a, b = b, a
+        apart = (a.age ^ b.age).bit_length()
+        if apart > a.level:  # each is one half of the union
+            return self._join(a, b) if a.age < b.age else self._join(b, a)
         union = self._unions.get((a, b))
         if union is None:
-            rest = self._union(a.rest, b.rest if a.age == b.age else b)
-            union = self._unions[a, b] = a if rest is a.rest else self._cons(a.var, rest)
+            older, younger = a.halves
+            if a.level == b.level:
+                older, younger = self._union(older, b.halves[0]), self._union(younger, b.halves[1])
+            elif apart == a.level:  # `b` differs from the younger half in the very bit that tells the halves apart
+                older = self._union(older, b)
+            else:
+                younger = self._union(younger, b)
+            union = self._unions[a, b] = self._join(older, younger)
         return union
 
-    def _without(self, cell: VarList, var: Var) -> VarList:
-        if cell.age > var.gid:
-            return self._cons(cell.var, self._without(cell.rest, var))
-        return cell.rest if cell.age == var.gid else cell
+    def _without(self, free: VarSet, age: int) -> VarSet:
+        if free.age < age or not free.halves:
+            return EMPTY if free.age == age else free
+        older, younger = free.halves
+        if age <= older.age:
+            older = self._without(older, age)
+        else:
+            younger = self._without(younger, age)
+        return younger if older is EMPTY else older if younger is EMPTY else self._join(older, younger)

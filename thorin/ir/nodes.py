@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, cast
 from attrs import define
 
 if TYPE_CHECKING:
-    from thorin.ir.free import VarList
+    from thorin.ir.free import VarSet
     from thorin.ir.source import Span
     from thorin.ir.world import World
 
@@ -26,7 +26,7 @@ class Def:
     marks: int
     span: Span | None  # where the node first appeared
     name: str | None = None  # what the user first called it
-    free: VarList | None = None  # the cache of `FreeVars.of`
+    free: VarSet | None = None  # the cache of `FreeVars.of`
     answers: dict[object, Any] | None = None  # of a type, the cache of `types.bottom_up`
 
     def __repr__(self) -> str:

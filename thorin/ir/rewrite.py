@@ -177,8 +177,8 @@ class Rewriter:
 class Substitution(Rewriter):
     """Replaces the variables of one binder, and returns untouched whatever they cannot reach.
 
-    Every variable younger than those is bound further in, by something that is being copied. So one look at the head
-    of a node's free variables decides.
+    Every variable younger than those is bound further in, by something that is being copied. So one look at the
+    youngest of a node's free variables decides.
     """
 
     def __init__(self, world: World, values: dict[Var, Def]) -> None:

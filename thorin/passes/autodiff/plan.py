@@ -13,7 +13,7 @@ from typing import TypeGuard
 
 from thorin.analysis.calls import operands_of, params_of
 from thorin.dialects.base import meaning_of
-from thorin.ir.free import EMPTY, VarList
+from thorin.ir.free import variables_in
 from thorin.ir.nodes import App, Def, Extract, Lam, Lit, Pack, Pi, Tuple, is_op
 from thorin.ir.walk import components, post_order, reachable
 from thorin.passes.autodiff.activity import Activity
@@ -69,12 +69,8 @@ class Plan:
 
     def _captured(self) -> set[Lam]:
         """The blocks whose values may outlive their next run, in a closure or a return point."""
-        seen: dict[VarList, Lam | None] = {}
-        for block in self.region.bodies:
-            cell = self.world.free.of(block) if isinstance(self.region.entered_by[block], Pi) else EMPTY
-            while cell is not EMPTY and cell not in seen:
-                seen[cell], cell = cell.var.lam, cell.rest
-        return {lam for lam in seen.values() if lam}
+        closures = [block for block in self.region.bodies if isinstance(self.region.entered_by[block], Pi)]
+        return {var.lam for var in variables_in(map(self.world.free.of, closures)) if var.lam}
 
     def _place(self) -> None:
         users: dict[Def, dict[Lam, None]] = defaultdict(dict)
