@@ -120,3 +120,25 @@ def test_what_has_no_code_is_a_diagnostic(text, message):
     with pytest.raises(thorin.ThorinError, match=message) as error:
         thorin.parse(text).to_llvm()
     assert error.value.span.line == 1
+
+
+@pytest.mark.parametrize("space", [257, 270, 271, 1 << 24])
+def test_memory_in_an_address_space_that_llvm_would_misread_is_a_diagnostic(space):
+    text = f"\n.fun .extern f(mem: %mem.M): %mem.M = return (%mem.free (%mem.alloc (.I8, {space}) mem));"
+    with pytest.raises(thorin.ThorinError, match=f"address space {space}") as error:
+        thorin.parse(text).to_llvm()
+    assert error.value.span.line == 2
+
+
+def test_a_loop_fills_memory_in_a_high_address_space():
+    text = """
+    .fun .extern f(mem: %mem.M, p: %mem.Ptr («⊤:.Nat; .I8», 300), n: .I64): %mem.M =
+        .con loop(mem: %mem.M, i: .I64) =
+            .let cell = %mem.lea (⊤:.Nat, ‹⊤:.Nat; .I8›, 300) (p, i);
+            .con more(mem: %mem.M) = loop (%mem.store (mem, cell, 7I8), %core.wrap.add 0 (i, 1I64));
+            (return, more)#(%core.icmp.ul (i, n)) mem;
+        loop (mem, 0I64);
+    """
+    data = bytearray(100)
+    thorin.parse(text).jit().f(data, 99)
+    assert data == b"\7" * 99 + b"\0"

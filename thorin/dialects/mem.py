@@ -19,12 +19,15 @@ from thorin.dialects.base import (
 from thorin.dialects.base.integers import resize
 from thorin.dialects.base.layout import alignment, layout, offset_node, runtime_layout, size_node, struct_layout, width
 from thorin.ir.nodes import App, Axiom, Bot, Def, Extract, Idx, Lit, Pack, Tuple, is_lit, is_op
+from thorin.ir.source import ThorinError
 from thorin.ir.types import holds
 from thorin.ir.world import World
 
 dialect = built_in("mem", __file__)
 
 LARGE = 256  # bytes of a value that is better copied than loaded and stored
+NARROW_SPACES = 270, 271
+THREAD_SEGMENT = "ptr addrspace(257)"  # on x86-64 its addresses count from the register `fs`
 
 Where = tuple[Def, int]  # a type and an address space
 
@@ -77,6 +80,8 @@ def _stored_width(type: Def) -> int | None:
 
 
 def cast(b: Builder, pointer: str, source: str, target: str) -> str:
+    if source != target and THREAD_SEGMENT in (source, target):
+        raise b.world.error("ordinary memory is not in the address space 257, which LLVM takes for the segment `fs`")
     return pointer if source == target else b.instr(f"addrspacecast {source} {pointer} to {target}")
 
 
@@ -98,7 +103,11 @@ class Pointer(TypeOp):
     def llvm_type(self, type: Def) -> str:
         space = type.ops[1].ops[1]
         assert isinstance(space, Lit)
-        return f"ptr addrspace({space.value % (1 << 24)})" if space.value else "ptr"
+        if space.value >= 1 << 24:
+            raise ThorinError(f"the address space {space.value} is too large; LLVM has 2^24 of them")
+        if space.value in NARROW_SPACES:
+            raise ThorinError(f"the address space {space.value} is LLVM's, for pointers of 32 bits")
+        return f"ptr addrspace({space.value})" if space.value else "ptr"
 
 
 @dialect.op("load")

@@ -5,6 +5,7 @@ Every function is internal. One that C may call gets a second definition, which 
 
 from __future__ import annotations
 
+import re
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +16,7 @@ from thorin.analysis.flow import Flow
 from thorin.backends.llvm.abi import CSignature
 from thorin.backends.llvm.conventions import signatures
 from thorin.backends.llvm.function import Calls, Function
+from thorin.backends.llvm.symbols import c_symbol, guard_exports, without_builtins
 from thorin.backends.llvm.targets import Target
 from thorin.backends.llvm.text import ModuleText, stem, symbol
 from thorin.backends.llvm.types import Types
@@ -24,9 +26,15 @@ from thorin.ir.nodes import App, Def, Lam
 from thorin.ir.source import ThorinError
 from thorin.ir.world import World
 
+FIRST_SEGMENT = 256  # on x86-64, LLVM aborts on a `memset` or `memcpy` of its own in such an address space
+
 
 def emit(world: World, target: Target, plain_malloc: bool = False) -> str:
-    return Emitter(world, target, plain_malloc).module()
+    try:
+        return Emitter(world, target, plain_malloc).module()
+    except ThorinError as error:
+        error.span = error.span or world.here  # a type has no position of its own
+        raise
 
 
 class Emitter:
@@ -34,25 +42,28 @@ class Emitter:
         self.world = world
         self.target = target
         self.types = Types(world)
-        self.text = ModuleText(list(world.exports))
+        self.text = ModuleText()
         self.flow = world.analysis(Flow)
         self.calls = CallGraph(self.flow)
         self.signatures = signatures(self.calls, self.types)
         self.has_heap = bool(self.calls.heap_users)
         used = {effect.axiom.name for effect in self.flow.effects if effect.axiom}
         pins = not used.isdisjoint(["%heap.pin", "%clos.count.pin"])
-        self.runtime = Runtime(self.text.declare, Traits(plain_malloc, pins, adopts="%heap.adopt" in used))
+        traits = Traits(plain_malloc, pins, adopts="%heap.adopt" in used, exports=world.exports.keys())
+        self.runtime = Runtime(self.text.declare, traits)
         self.state: dict[object, Any] = {Runtime: self.runtime}
-        # No Thorin name has a `$`, so these never meet a C symbol.
-        self._names = {lam: f"@{stem(lam.name, 'lambda')}${i}" for i, lam in enumerate(self.flow.functions)}
+        # The prefix keeps these apart from the symbols of C, and the `$` from those of the run-time library.
+        self._names = {lam: f"@thorin.{stem(lam.name, 'lambda')}${i}" for i, lam in enumerate(self.flow.functions)}
         self._c_signatures: dict[Def, CSignature] = {}
 
     def module(self) -> str:
-        entries = [self._entry(lam, self._c_symbol(name, lam), "") for name, lam in self.world.exports.items()]
+        entries = [self._entry(lam, c_symbol(name, lam), "") for name, lam in self.world.exports.items()]
         functions = [Function(self, lam).text() for lam in self.flow.functions]
         self.runtime.finish()
-        rest = [text for text in self.text.items.values() if text]
-        return "\n\n".join([f'target triple = "{self.target.triple}"', *entries, *functions, *rest]) + "\n"
+        parts = guard_exports(self.world.exports, self.text.items, [*entries, *functions, *self.text.items.values()])
+        if any(int(space) >= FIRST_SEGMENT for part in parts for space in re.findall(r"addrspace\((\d+)", part)):
+            parts = without_builtins(parts)
+        return "\n\n".join([f'target triple = "{self.target.triple}"', *parts]) + "\n"
 
     def address(self, function: Lam) -> str:
         return self._names[function]
@@ -61,7 +72,7 @@ class Emitter:
         name = function.name or "" if function.foreign else self._names[function][1:] + ".c"
         if name not in self.text.items:
             if function.foreign:
-                self.text.declare(name, self.c_signature(function).declaration(self._c_symbol(name, function)))
+                self.text.declare(name, self.c_signature(function).declaration(c_symbol(name, function)))
             else:
                 self.text.declare(name, self._entry(function, symbol(name), "internal "))
         return symbol(name)
@@ -89,11 +100,6 @@ class Emitter:
         flow = self.flow
         return {flow.function_of[block] for block, body in flow.bodies.items() if any(map(is_slot, body.effects))}
 
-    def _c_symbol(self, name: str, function: Lam) -> str:
-        if name.startswith(("llvm.", "thorin.")):
-            raise ThorinError(f"the symbol `{name}` is reserved", function.span)
-        return symbol(name)
-
     def _entry(self, function: Lam, name: str, linkage: str) -> str:
         self.world.here = function.span
         b, signature = Calls(self), self.signatures[function]
@@ -107,4 +113,4 @@ class Emitter:
             return b.invoke(signature, self.address(function), args)
 
         header = self.c_signature(function).entry(b, name, call)
-        return "\n".join([f"define {linkage}{header} {{", "start:", *b.allocas, *b.lines, "}"])
+        return "\n".join([f"define {linkage}{header} nobuiltin {{", "start:", *b.allocas, *b.lines, "}"])

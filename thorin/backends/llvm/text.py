@@ -24,8 +24,8 @@ def stem(name: str | None, default: str) -> str:
 class ModuleText:
     """Everything but the program's functions. Each symbol is declared once, since calls carry their own types."""
 
-    def __init__(self, defined: list[str]) -> None:
-        self.items: dict[str, str] = dict.fromkeys(defined, "")
+    def __init__(self) -> None:
+        self.items: dict[str, str] = {}
         self._constants: dict[str, str] = {}
 
     def declare(self, name: str, text: str) -> str:
@@ -34,5 +34,5 @@ class ModuleText:
 
     def constant(self, typed_value: str) -> str:
         """A pointer to read-only data."""
-        name = self._constants.setdefault(typed_value, f"const${len(self._constants)}")
+        name = self._constants.setdefault(typed_value, f"thorin.constant.{len(self._constants)}")
         return self.declare(name, f"@{name} = private unnamed_addr constant {typed_value}")

@@ -34,7 +34,7 @@ def load_object(code: bytes, imports: Sequence[str], exports: Sequence[str], fil
     linked, process = [_open(file) for file in files if is_shared(file)], [ctypes.CDLL(None)]
     builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
     missing = []
-    for name in dict.fromkeys([*imports, *_HELPERS]):
+    for name in dict.fromkeys([*imports, *[helper for helper in _HELPERS if helper not in exports]]):
         in_process = _find(name, process)
         if address := _find(name, linked if in_process else linked + _system_libraries()):
             builder.import_symbol(name, address)

@@ -340,7 +340,7 @@ define internal ptr @thorin.pool.acquire() {
 entry:
   br label %next
 next:
-  %link = phi ptr [ @thorin.pool, %entry ], [ %after, %try ], [ %link, %lost ]
+  %link = phi ptr [ @thorin.pool, %entry ], [ %after, %try ]
   %heap = load atomic ptr, ptr %link acquire, align 8
   %at_end = icmp eq ptr %heap, null
   br i1 %at_end, label %grow, label %try
@@ -356,14 +356,16 @@ grow:
   %new = call ptr @thorin.malloc(i64 $HEAP_BYTES, i1 true)
   %new_flag = getelementptr inbounds i8, ptr %new, i64 24
   store i64 1, ptr %new_flag
-  %outcome = cmpxchg ptr %link, ptr null, ptr %new release monotonic
+  br label %append
+append:
+  %end = phi ptr [ %link, %grow ], [ %further, %append ]
+  %outcome = cmpxchg ptr %end, ptr null, ptr %new acq_rel acquire
+  %rival = extractvalue { ptr, i1 } %outcome, 0
+  %further = getelementptr i8, ptr %rival, i64 16
   %added = extractvalue { ptr, i1 } %outcome, 1
-  br i1 %added, label %made, label %lost
+  br i1 %added, label %made, label %append
 made:
   ret ptr %new
-lost:
-  call void @free(ptr %new)
-  br label %next
 }
 
 define internal void @thorin.pool.release(ptr %heap) {
@@ -385,6 +387,33 @@ done:
   ret void
 }
 
+; Only `malloc` and `free` are indispensable. Any other C function has a stand-in, for a program that exports its name.
+
+define internal ptr @thorin.without.calloc(i64 %size, i64 %one) {
+entry:
+  %memory = call ptr @malloc(i64 %size)
+  %failed = icmp eq ptr %memory, null
+  %cleared = select i1 %failed, i64 0, i64 %size
+  call void @llvm.memset.p0.i64(ptr %memory, i8 0, i64 %cleared, i1 false)
+  ret ptr %memory
+}
+
+define internal void @thorin.without.abort() {
+entry:
+  call void @llvm.trap()
+  unreachable
+}
+
+define internal i32 @thorin.without.fflush(ptr %stream) {
+entry:
+  ret i32 0
+}
+
+define internal i64 @thorin.without.write(i32 %file, ptr %message, i64 %length) {
+entry:
+  ret i64 0
+}
+
 declare ptr @malloc(i64)
 
 declare ptr @calloc(i64, i64)
@@ -396,6 +425,8 @@ declare void @abort()
 declare i32 @fflush(ptr)
 
 declare i64 @write(i32, ptr, i64)
+
+declare void @llvm.trap()
 
 declare i64 @llvm.umin.i64(i64, i64)
 

@@ -6,7 +6,7 @@ Each function gets the free lists as its parameter `%heap`, since a global would
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -49,6 +49,7 @@ class Traits(NamedTuple):
     plain_malloc: bool
     pins: bool  # so records may outlive the call from C that made them
     adopts: bool  # so references may have their top bit set
+    exports: Collection[str]  # so the C functions with these names are out of reach
 
 
 def runtime_of(b: Builder) -> Runtime:
@@ -70,12 +71,17 @@ class Runtime:
         text = _library().get(name) if name not in self._used else None
         self._used.add(name)
         if text:
+            text = re.sub(r"@(\w+)\(", lambda call: f"@{self._within_reach(call[1])}(", text)
             small = 0 if self.traits.plain_malloc else SMALL
             ours = "sgt" if self.traits.adopts else "ne"
             self._declare(name, Template(text).substitute(SMALL=small, HEAP_BYTES=HEAP_BYTES, IS_OURS=ours))
             for mentioned in re.findall(r"@([\w.]+)", text):
                 self.routine(mentioned)
         return f"@{name}"
+
+    def _within_reach(self, function: str) -> str:
+        stand_in = f"thorin.without.{function}"
+        return stand_in if function in self.traits.exports and stand_in in _library() else function
 
     # Records
 
