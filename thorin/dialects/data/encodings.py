@@ -43,7 +43,7 @@ class Encoding(ABC):
 
     def __init__(self, cases: tuple[Def, ...]) -> None:
         self.cases = cases
-        self.case_bits = bits(len(cases))
+        self.case_bits = max(bits(len(cases)), 1)
 
     @abstractmethod
     def inject(self, b: Builder, case: int, payload: str) -> str: ...
