@@ -1,10 +1,11 @@
 """A quick differential run, and proof that the harness sees what goes wrong."""
 
+import random
 from unittest.mock import patch
 
 import pytest
 from differential import harness
-from differential.generator import programs
+from differential.generator import Generator, notes_of, programs
 from differential.harness import Disagreement, compare
 from hypothesis import HealthCheck, Phase, assume, given, seed, settings
 
@@ -29,6 +30,29 @@ ADDER = """.plugin core; .plugin io;
 def test_every_way_to_run_a_generated_program_agrees(text):
     with patch.object(harness, "REFERENCE_SECONDS", 0.2):  # the long run takes the slow programs
         assume(compare(text) is not None)  # a disagreement raises
+
+
+FEATURES = [
+    "match", "list", "tree", "sum with a tag", "sum of empty cases and boxes", "recursion that rebuilds data",
+    "closure in data", "Ref with a closure", "Array with data", "overwritten reference", "slot with a closure",
+    "freed allocation with references", "possible cycle", "aggregate of closures in a tail call",
+    "array of over 16 closures", "selection among fresh closures", "slot in a loop", "slot of run-time size in a loop",
+    "slot of a function that is suspended", "handler that is passed down", "handler that throws again",
+    "throw with a counted payload", "generator", "return that is entered again",
+]  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def sample():
+    below = random.Random(1).randrange
+    return [Generator(below, 4).program() for _ in range(500)]
+
+
+@pytest.mark.parametrize("feature", FEATURES)
+def test_the_shortest_program_with_a_feature_agrees(feature, sample):
+    having = [text for text in sample if feature in notes_of(text)]
+    assert having, "the generator does not reach it"
+    assert compare(min(having, key=len)) is not None
 
 
 @pytest.mark.parametrize(
