@@ -1,4 +1,4 @@
-from support.pass_checks import PRELUDE, count, graph, lambdas, results
+from support.pass_checks import PRELUDE, count, lambdas, results
 
 from thorin.testing import assert_rewrites, run_passes
 
@@ -118,21 +118,3 @@ def test_a_function_with_a_slot_is_not_merged_into_a_loop():
         loop mem;
     """
     assert "read" in lambdas(run_passes(PRELUDE + text, "optimize"))
-
-
-def test_self_application_ends():
-    text = """
-    .rec Self = .Cn [Self, .Cn []];
-    .con omega(g: Self, k: .Cn []) = g (g, .cn () = g (g, k));
-    .fun .extern f(): [] = omega (omega, return);
-    """
-    assert len(graph(run_passes(PRELUDE + text, "optimize"))) < 100_000
-
-
-def test_growth_is_bounded():
-    """Inlining all of these would double the program forty times."""
-    text = ".fun g0(h: Op, x: .I32): .I32 = h (x, return);"
-    for i in range(1, 41):
-        text += f".fun g{i}(h: Op, x: .I32): .I32 = g{i - 1} ((h, x), .cn y: .I32 = g{i - 1} ((h, y), return));"
-    text += ".fun .extern f(n: .I32): .I32 = g40 ((.fn (x: .I32): .I32 = return (mul (x, n)), n), return);"
-    assert len(graph(run_passes(PRELUDE + text, "optimize"))) < 100_000

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import chain
+from typing import TypeVar
 
 from thorin.analysis.calls import Body, body_of, forwarded, params_of
 from thorin.analysis.returns import ReturnsByType
 from thorin.dialects.mem import is_slot
 from thorin.ir.free import EMPTY
 from thorin.ir.nodes import App, Def, Idx, Lam, Pi, Var
-from thorin.ir.walk import nodes, post_order, reachable
+from thorin.ir.walk import components, nodes, post_order, reachable
 from thorin.ir.world import World
+
+D = TypeVar("D", bound=Def)
 
 LARGE = 20_000  # nodes
 
@@ -44,14 +48,12 @@ class Census:
     @cached_property
     def size(self) -> dict[Lam, int]:
         """The operations and calls that a copy of each lambda would have."""
-        size = dict.fromkeys(self.bodies, 0)
-        for node in self.graph:
-            if node.__class__ is App and node.marks and (parent := self.parent(node)):
-                size[parent] += 1
-        for lam in self._inner_first:
-            if parent := self.parent(lam):
-                size[parent] += size[lam]
-        return size
+        return self._per_lambda({node: 1 for node in self.graph if node.__class__ is App and node.marks})
+
+    @cached_property
+    def cost(self) -> dict[Lam, int]:
+        """The operands that a copy of each lambda would have. Unlike `size`, that grows with its tuples too."""
+        return self._per_lambda({node: len(node.ops) for node in self.graph if node.marks})
 
     @cached_property
     def with_frame(self) -> set[Lam]:
@@ -75,6 +77,17 @@ class Census:
         return found
 
     @cached_property
+    def on_cycles(self) -> set[Lam]:
+        """The lambdas that lead back to themselves by name."""
+        return _on_cycles(self.recursive, self.mentions.__getitem__)
+
+    @cached_property
+    def self_applicable(self) -> set[Lam]:
+        """The lambdas whose type contains itself. Only they can recur unseen, by way of their arguments."""
+        domains = _on_cycles([lam.type.dom for lam in self.bodies], _open_parts)
+        return {lam for lam in self.bodies if lam.type.dom in domains}
+
+    @cached_property
     def mentions(self) -> dict[Lam, list[Lam]]:
         """The lambdas that each one calls, passes on or stores."""
         found = {}
@@ -86,6 +99,8 @@ class Census:
 
     def passed_along(self, lam: Lam) -> dict[int, int]:
         """For each function parameter that all recursive calls pass on unchanged, how many uses that accounts for."""
+        if lam not in self.recursive and lam in self.on_cycles:  # only a stop on the way round
+            return {}
         calls = [self.bodies[user] for user in self.recursive.get(lam, ())]
         if any(call.callee is not lam for call in calls):
             return {}
@@ -96,9 +111,30 @@ class Census:
             if isinstance(param.type, Pi) and all(forwarded(self.world, call.args[position]) is param for call in calls)
         }
 
+    def _per_lambda(self, amounts: dict[Def, int]) -> dict[Lam, int]:
+        """For each lambda, the sum over the nodes that depend on it."""
+        sums = dict.fromkeys(self.bodies, 0)
+        for node, amount in amounts.items():
+            if parent := self.parent(node):
+                sums[parent] += amount
+        for lam in self._inner_first:
+            if parent := self.parent(lam):
+                sums[parent] += sums[lam]
+        return sums
+
     @cached_property
     def _inner_first(self) -> list[Lam]:
         return sorted(self.bodies, key=lambda lam: -lam.var.gid)
+
+
+def _on_cycles(roots: Iterable[D], successors: Callable[[D], Sequence[D]]) -> set[D]:
+    groups = components(roots, successors)
+    return {node for group in groups if len(group) > 1 or group[0] in successors(group[0]) for node in group}
+
+
+def _open_parts(type: Def) -> list[Def]:
+    """A type without marks has no recursive type inside."""
+    return [part for part in type.ops if part.marks]
 
 
 def _elements(node: Def) -> tuple[Def, ...]:

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar, cast
 
 from thorin.ir import tuples
 from thorin.ir.assign import SMALL, assign
+from thorin.ir.budget import Budget
 from thorin.ir.equality import Equality
 from thorin.ir.free import EMPTY, FreeVars
 from thorin.ir.nodes import (
@@ -73,6 +74,7 @@ class World:
         self.gid = 0
         self.free = FreeVars()
         self.unfolder = Unfolder(self)
+        self.budget = Budget()  # for the optimizer's copies, however often it runs
         # The upper layers supply these two.
         self.show: Callable[[Def], str] = repr
         self.load_annex: Callable[[str], Def] = self.annexes.__getitem__
@@ -121,10 +123,10 @@ class World:
 
     def checkpoint(self) -> Callable[[], None]:
         """A way back to the program as it is now. Passes leave the old graph alone, so only the roots are saved."""
-        exports, reading = dict(self.exports), Reading._make(map(copy, self.reading))
+        exports, reading, budget = dict(self.exports), Reading._make(map(copy, self.reading)), copy(self.budget)
 
         def restore() -> None:
-            self.exports, self.reading = exports, reading
+            self.exports, self.reading, self.budget = exports, reading, budget
 
         return restore
 

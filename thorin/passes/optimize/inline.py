@@ -3,6 +3,10 @@
 A lambda of the old graph becomes a *stub* that remembers the frame it was met in. A call of a stub either goes on
 with the old body, in a frame where the parameters are bound, or stays a call. Only stubs that the result still
 mentions get a body, so nothing is copied twice and a function that a call returns is known where it is called.
+
+A lambda that is used once is moved. Any other is copied, which the world's `Budget` pays for. Recursion is never
+unrolled, whether it goes by name or by way of an argument, as in `x x`.
+
 After Peyton Jones and Marlow, "Secrets of the Glasgow Haskell Compiler Inliner" (2002).
 """
 
@@ -20,7 +24,6 @@ from thorin.passes.cps import BlockRewriter, Thread, continuation_type
 TINY = 2  # no larger than the call that it replaces; LLVM inlines the other first-order functions
 MAX_INLINED = 150  # of a function that takes or returns functions
 MAX_SPECIALIZED = 1500
-BASE_FUEL = 3000  # copies may add this much to the program, and as much again as it has
 
 
 @define(eq=False)
@@ -30,6 +33,8 @@ class Stub:
     uses: int  # an estimate, which decides only what is worth doing
     fixed: dict[int, Def]  # for a specialization, the parameters that it no longer has
     opened: bool = False
+    moved: bool = False  # inlined at what seemed to be its only use
+    specialized: bool = False
 
 
 class Frame(BlockRewriter):
@@ -75,7 +80,9 @@ class Inliner:
         self.specialize = specialize
         self.stubs: dict[Def, Stub] = {}
         self.specializations: dict[tuple[object, ...], Lam] = {}
-        self.fuel = self.tiny_fuel = BASE_FUEL + len(census.graph) // 3
+        self.budget = self.world.budget
+        self.budget.cover(census.uses.total())
+        self.overdrawn = False
 
     def run(self) -> None:
         if any(map(self._has_work, self.census.bodies)):
@@ -96,6 +103,8 @@ class Inliner:
     def _fill(self, lam: Lam) -> None:
         thread, stub, args = Thread(self.world, lam), self.stubs[lam], params_of(self.world, lam)
         thread.mem.name = "mem"
+        if stub.moved and not self.budget.buy(self.census.cost[stub.old]):  # it was a copy after all
+            self.overdrawn = True
         frame = self._open(stub, args, is_copy=bool(stub.fixed))
         while True:
             body = self.census.bodies[stub.old]
@@ -103,8 +112,7 @@ class Inliner:
             frame.replay(body.effects)
             callee, args = frame.rewrite(body.callee), [frame.argument(arg) for arg in body.args]
             site, next_stub = stub.old.body, self.stubs.get(callee)
-            # A function that is applied to itself would only burn the fuel.
-            if next_stub is None or callee in args or not self._should_inline(next_stub, args):
+            if next_stub is None or not self._should_inline(next_stub, args):
                 break
             stub, frame = next_stub, self._open(next_stub, args, is_copy=next_stub.uses > 1)
         if next_stub and self.specialize:
@@ -133,35 +141,33 @@ class Inliner:
         known = [position for position, arg in enumerate(args) if isinstance(arg, Lam) and not arg.foreign]
         if census.is_large and not self._reveals(callee, known):
             return False
-        if self._is_open_to_copies(callee) and (census.uses[callee] == 1 or census.size[callee] <= TINY):
+        if self._can_move(callee) and (census.uses[callee] == 1 or self._gains(callee, known)):
             return True
         if not self.specialize or census.size[callee] > MAX_SPECIALIZED:
             return False
-        return self._gains(callee, known) or not set(known).isdisjoint(self._fixable(callee, with_return=False))
+        return not set(known).isdisjoint(self._fixable(callee, with_return=False))
 
     def _should_inline(self, stub: Stub, args: list[Def]) -> bool:
-        if stub.fixed or not self._is_open_to_copies(stub.old):
+        if stub.fixed or not self._can_move(stub.old):
             return False
-        if stub.uses <= 1 and not stub.opened:
+        if stub.uses <= 1 and not (stub.opened or self.overdrawn):
+            stub.moved = True
             return True
-        size = self.census.size[stub.old]
-        if self.specialize and size <= self.fuel and self._gains(stub.old, self._known_functions(args)):
-            self.fuel -= size
-            return True
-        self.tiny_fuel -= size if size <= TINY else 0
-        return size <= TINY and self.tiny_fuel > 0
+        return self._gains(stub.old, self._known_functions(args)) and self.budget.buy(self.census.cost[stub.old])
 
-    def _is_open_to_copies(self, lam: Lam) -> bool:
+    def _can_move(self, lam: Lam) -> bool:
         return lam not in self.census.recursive and lam not in self.census.with_frame
 
     def _gains(self, lam: Lam, known: list[int]) -> bool:
-        is_function = self.census.returns.position(lam.type) is not None
-        return (
-            is_function
-            and self._reveals(lam, known)
-            and self._is_open_to_copies(lam)
-            and self.census.size[lam] <= MAX_INLINED
-        )
+        """Whether a copy of `lam` is better than a call."""
+        census = self.census
+        if lam in census.self_applicable:
+            return False
+        if census.size[lam] <= TINY:
+            return True
+        if not self.specialize or census.size[lam] > MAX_INLINED or census.returns.position(lam.type) is None:
+            return False
+        return self._reveals(lam, known) and lam not in census.on_cycles
 
     def _reveals(self, lam: Lam, known: list[int]) -> bool:
         """Whether inlining `lam` makes a function known: one that it takes, or one that it returns."""
@@ -193,13 +199,16 @@ class Inliner:
         if stub.fixed or not known or set(known).isdisjoint(self._fixable(old, with_return=False)):
             return callee, args
         # With its return fixed too, a tail-recursive function is a loop.
-        fixable = self._fixable(old, with_return=old not in census.with_frame)
+        recurs_unseen = old in census.self_applicable
+        fixable = self._fixable(old, with_return=old not in census.with_frame and not recurs_unseen)
         fixed = {position: args[position] for position in fixable}
         key, rest = (callee, *fixed.items()), [arg for position, arg in enumerate(args) if position not in fixed]
         if key not in self.specializations:
-            if census.size[old] > min(self.fuel, MAX_SPECIALIZED):
+            if recurs_unseen and stub.specialized:  # it may give itself a new function each time
                 return callee, args
-            self.fuel -= census.size[old]
+            if census.size[old] > MAX_SPECIALIZED or not self.budget.buy(census.cost[old]):
+                return callee, args
+            stub.specialized = True
             params = params_of(self.world, old)
             for position, passed in fixable.items():
                 self.add_uses(args[position], census.uses[params[position]] - passed - 1)
