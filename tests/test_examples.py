@@ -19,6 +19,7 @@ def run(name, *flags):
         ("adder.thorin", "42\n"),
         ("early_exit.thorin", "8\n"),
         ("hello.thorin", "Hello, 42\n"),
+        ("lists.thorin", "385\n"),
         ("loop.thorin", "5050\n"),
         ("polymorphism.thorin", "81\n1.5\n"),
     ],
