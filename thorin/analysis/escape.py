@@ -14,11 +14,11 @@ from thorin.analysis.call_graph import CallGraph
 from thorin.analysis.calls import is_cast, operands_of, param_position, pure_operands, result_of
 from thorin.dialects import clos
 from thorin.dialects.base import holds_reference, meaning_of_effect
-from thorin.dialects.base.layout import layout
+from thorin.dialects.base.layout import is_large, layout
 from thorin.dialects.clos import is_closure
 from thorin.dialects.heap.visitors import holds_closure
 from thorin.dialects.mem import is_pointer, is_slot, pointee
-from thorin.ir.nodes import App, Def, Lam, is_op
+from thorin.ir.nodes import App, Def, Insert, Lam, Pack, Tuple, is_op
 from thorin.ir.source import Note
 from thorin.ir.types import holds
 from thorin.ir.walk import explained, reachable
@@ -65,9 +65,13 @@ class Escapes:
         for code, type in calls.closure_type.items():
             for position, param in enumerate(self.flow.data_params(code)[1:], 1):
                 self._sources.setdefault(param, []).append(Parameter(type, position))
+        environments = {operands_of(self.world, pack)[1] for pack in filter(clos.is_pack, self.flow.effects)}
         for node in self.flow.values:
             if is_op(node, "%data.box"):
                 self._note(self._lost, node.ops[1:], Note("put into a box", node.span))
+            elif isinstance(node, Tuple | Pack | Insert) and is_large(node.type) and node not in environments:
+                closures = [part for part in node.ops if holds_closure(part.type)]
+                self._note(self._lost, closures, Note("put into a large value", node.span))
             elif is_cast(node) and (holds_closure(node.ops[1].type) or not _tracks(node)):
                 self._note(self._lost, node.ops[1:], Note("cast", node.span))
 
@@ -126,7 +130,8 @@ class Escapes:
         }
 
     def _borrows(self, value: Def) -> bool:
-        return is_closure(value.type) and any(holds_reference(part.type) for part in self._holds.get(value, ()))
+        captures = self._holds.get(value, ()) if is_closure(value.type) else ()
+        return any(holds_reference(part.type) or is_large(part.type) for part in captures)
 
     @cached_property
     def _out_of_sight(self) -> dict[Def, Note]:

@@ -15,7 +15,7 @@ from thorin.analysis.flow import Flow
 from thorin.analysis.type_classes import TypeClasses
 from thorin.dialects import mem
 from thorin.dialects.base import Counting, holds_reference, meaning_of, meaning_of_effect
-from thorin.dialects.base.layout import is_oversize, layout
+from thorin.dialects.base.layout import layout
 from thorin.dialects.heap.record import element_of
 from thorin.ir.nodes import App, Coerce, Def, Lam, Lit, is_lit, is_op
 from thorin.ir.source import Note
@@ -115,9 +115,6 @@ class Foreign:
         for type in self._contents:
             if not is_lit(mem.address_space(world, type), 0) or not layout(element_of(mem.pointee(world, type))):
                 yield type, Note("it is in another address space, or its elements have no fixed size", type.span)
-        for effect in self.flow.effects:
-            if is_op(effect, "%mem.load") and is_oversize(effect.type):
-                yield operands_of(world, effect)[0].type, Note("it is copied whole", effect.span)
 
     def _aliased(self, values: dict[Def, None], exposed: dict[Def, Note]) -> Iterator[tuple[Def, Note]]:
         """The address of a first field is that of the whole. Memory that counts could not be freed through it."""

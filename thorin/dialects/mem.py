@@ -14,18 +14,27 @@ from thorin.dialects.base import (
     Undefined,
     built_in,
     holds_reference,
+    places,
     value_type,
 )
 from thorin.dialects.base.integers import resize
-from thorin.dialects.base.layout import alignment, layout, offset_node, runtime_layout, size_node, struct_layout, width
-from thorin.ir.nodes import App, Axiom, Bot, Def, Extract, Idx, Lit, Pack, Tuple, is_lit, is_op
+from thorin.dialects.base.layout import (
+    alignment,
+    is_large,
+    layout,
+    offset_node,
+    runtime_layout,
+    size_node,
+    struct_layout,
+    width,
+)
+from thorin.ir.nodes import App, Axiom, Bot, Def, Lit, Pack, Tuple, is_lit, is_op
 from thorin.ir.source import ThorinError
 from thorin.ir.types import holds
 from thorin.ir.world import World
 
 dialect = built_in("mem", __file__)
 
-LARGE = 256  # bytes of a value that is better copied than loaded and stored
 NARROW_SPACES = 270, 271
 THREAD_SEGMENT = "ptr addrspace(257)"  # on x86-64 its addresses count from the register `fs`
 
@@ -73,16 +82,15 @@ def _layout(type: Def) -> Layout:
     return known
 
 
-def _stored_width(type: Def) -> int | None:
-    """For an integer of 3, 5, 6 or 7 bytes, the bits of its C type. LLVM alone would not write them all."""
-    known = layout(type) if isinstance(type, Idx) else None
-    return 8 * known.size if known and width(type) <= 8 * known.size - 8 else None
-
-
 def cast(b: Builder, pointer: str, source: str, target: str) -> str:
     if source != target and THREAD_SEGMENT in (source, target):
         raise b.world.error("ordinary memory is not in the address space 257, which LLVM takes for the segment `fs`")
     return pointer if source == target else b.instr(f"addrspacecast {source} {pointer} to {target}")
+
+
+def address(b: Builder, pointer: Def) -> str:
+    """A pointer in the ordinary address space."""
+    return cast(b, b.value(pointer), b.type(pointer.type), "ptr")
 
 
 @dialect.op("M")
@@ -118,9 +126,12 @@ class Load(Effect):
     def execute(self, machine: Machine, where: Where, arg: tuple[None, Any]) -> Any:
         return machine.load(where[0], arg[1])
 
-    def emit(self, b: Builder, call: App) -> str:
+    def emit(self, b: Builder, call: App) -> str | None:
         type, pointer = b.world.fields(call.type)[1], b.typed(b.world.part(call.arg, 1))
-        if stored := _stored_width(type):
+        if is_large(type):
+            places.copy(b, b.room_for(call), address(b, b.world.part(call.arg, 1)), runtime_layout(type).size)
+            return None
+        if stored := places.stored_width(type):
             return resize(b, b.instr(f"load i{stored}, {pointer}"), stored, width(type))
         return b.instr(f"load {b.type(type)}, {pointer}")
 
@@ -142,43 +153,11 @@ class Store(Effect):
         return mem if isinstance(value, Bot) and not holds_reference(value.type) else None
 
     def emit(self, b: Builder, call: App) -> None:
-        mem, pointer, value = b.world.parts(call.arg)
-        length = runtime_layout(value.type).size
-        if length > LARGE and isinstance(mem, Extract) and is_op(mem.tuple, "%mem.load") and value.ops[0] is mem.tuple:
-            source = b.world.part(mem.tuple.ops[1], 1)
-            pointers = [cast(b, b.value(p), b.type(p.type), "ptr") for p in (pointer, source)]
-            b.call("ptr", "memmove", *[f"ptr {p}" for p in pointers], f"i64 {length}")
-            return
-        if stored := _stored_width(value.type):
-            b.do(f"store i{stored} {resize(b, b.value(value), width(value.type), stored)}, {b.typed(pointer)}")
-            return
-        element, count = value, 1
-        while isinstance(element, Pack) and isinstance(size := element.size, Lit):
-            element, count = element.body, count * size.value
-        if count < 32:
-            b.do(f"store {b.typed(value)}, {b.typed(pointer)}")
-            return
-        # LLVM would take a large array apart, element by element.
-        type, address = b.type(element.type), b.type(pointer.type)
-        name = f"thorin.fill.{type}.{address}"
-        fill = b.declare(name, _FILL.format(name=name, type=type, address=address))
-        b.do(f"call void {fill}({b.typed(pointer)}, {b.typed(element)}, i64 {count})")
-
-
-_FILL = """\
-define internal void @"{name}"({address} %base, {type} %value, i64 %count) {{
-entry:
-  br label %loop
-loop:
-  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
-  %cell = getelementptr {type}, {address} %base, i64 %i
-  store {type} %value, {address} %cell
-  %next = add nuw i64 %i, 1
-  %more = icmp ult i64 %next, %count
-  br i1 %more, label %loop, label %done
-done:
-  ret void
-}}"""
+        _, pointer, value = b.world.parts(call.arg)
+        if is_large(value.type):
+            places.write(b, value.type, value, address(b, pointer))
+        else:
+            places.store(b, value.type, value, b.value(pointer), b.type(pointer.type))
 
 
 @dialect.op("alloc")
@@ -216,8 +195,7 @@ class Free(Effect):
         machine.free(arg[1])
 
     def emit(self, b: Builder, call: App) -> None:
-        pointer = b.world.part(call.arg, 1)
-        b.call("void", "free", "ptr " + cast(b, b.value(pointer), b.type(pointer.type), "ptr"))
+        b.call("void", "free", f"ptr {address(b, b.world.part(call.arg, 1))}")
 
 
 @dialect.op("slot", "mslot")

@@ -5,16 +5,18 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import Any, Protocol
 
+from thorin.analysis.calls import result_of
 from thorin.backends.llvm.text import ModuleText, escape, symbol
 from thorin.backends.llvm.types import Types
-from thorin.dialects.base import TypeOp, holds_reference, meaning_of
+from thorin.dialects.base import TypeOp, holds_reference, meaning_of, places, value_type
 from thorin.dialects.base.integers import resize
-from thorin.dialects.base.layout import MAX_SCALARS, is_oversize, width
+from thorin.dialects.base.layout import is_large, scalars, width
 from thorin.ir.nodes import App, Bot, Coerce, Def, Extract, Idx, Insert, Lam, Lit, Pack, Top, Tuple, is_op
 from thorin.ir.types import depth
 from thorin.ir.world import World
 
 MAX_SELECTS = 4  # a longer tuple is indexed in memory
+MAX_WHOLE = (1 << 16) - 1  # scalars in one value; more make LLVM abort
 MAX_CONSTANT_DEPTH = 64  # each level of a constant repeats the text of those inside it
 
 
@@ -49,13 +51,12 @@ class Instructions(ABC):
         self.lines: list[str] = []
         self.known: dict[Def, str] = {}  # in all later blocks
         self.local: dict[Def, str] = {}
+        self.places: dict[Def, str] = {}  # of the large values that are in memory
         self.count = 0
 
     def value(self, node: Def) -> str:
-        if is_oversize(node.type):
-            raise self.world.error(
-                f"more than {MAX_SCALARS} elements can be filled or copied, but not used as one value"
-            )
+        if node in self.places:
+            return self.whole(node.type, self.places[node])
         text = self.local.get(node) or self.known.get(node)
         if text is None:
             here = self.world.here
@@ -63,6 +64,23 @@ class Instructions(ABC):
             text = self.local[node] = self._compute(node)
             self.world.here = here
         return text
+
+    def whole(self, type: Def, place: str) -> str:
+        """A large value as an LLVM value. Only a plugin needs that, or a program that came with its counts."""
+        if scalars(type) > MAX_WHOLE:
+            raise self.world.error(f"more than {MAX_WHOLE} elements cannot be used as one value here")
+        return self.instr(f"load {self.type(type)}, ptr {place}")
+
+    def place(self, node: Def) -> str | None:
+        return self.places.get(node)
+
+    def room_for(self, effect: App) -> str:
+        room = self.places[result_of(self.world, effect)] = self.alloca(self.type(value_type(effect)))
+        return room
+
+    def operand(self, node: Def) -> str:
+        """What a call passes for a node: its value, or the address of a large one."""
+        return self.place(node) or self._in_frame(node) if is_large(node.type) else self.value(node)
 
     def values(self, node: Def) -> list[str]:
         return [self.value(part) for part in self.world.parts(node)]
@@ -189,12 +207,9 @@ class Instructions(ABC):
 
     def _in_frame(self, aggregate: Def) -> str:
         base = self.alloca(self.type(aggregate.type))
-        self.do(f"store {self.typed(aggregate)}, ptr {base}")
+        places.write(self, aggregate.type, aggregate, base)
         return base
 
     def _element(self, aggregate: Def, base: str, index: Def) -> str:
-        """A pure node may be computed ahead of its guard, so even an undefined index has to stay in bounds."""
-        position = resize(self, self.instr(f"freeze {self.typed(index)}"), width(index.type), 64)
-        last = (self.world.count(aggregate.type) or 1) - 1
-        position = self.call("i64", "llvm.umin.i64", f"i64 {position}", f"i64 {last}")
+        position = places.within(self, index, self.world.count(aggregate.type) or 1)
         return self.instr(f"getelementptr inbounds {self.type(aggregate.type)}, ptr {base}, i64 0, i64 {position}")

@@ -2,7 +2,7 @@
 
 A tail call on a cycle is `musttail` under `tailcc`, which holds even without optimization. LLVM gets that right only
 while everything travels in registers. So where arguments or results do not fit, the first caller lends a *spill*
-buffer, and each tail call hands it on.
+buffer, and each tail call hands it on. Any other call has such a buffer for a large value, or a long list of them.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from typing import NamedTuple
 from thorin.analysis.call_graph import CallGraph
 from thorin.analysis.returns import raw_sides
 from thorin.backends.llvm.types import Types
-from thorin.dialects.base.layout import runtime_layout
+from thorin.dialects.base.layout import MAX_SCALARS, is_large, runtime_layout, scalars
 from thorin.ir.nodes import Def, Lam
 from thorin.ir.walk import components
 
@@ -23,6 +23,13 @@ _FLOATS = "half", "float", "double"
 _SMALL_SUM = re.compile(r"{ i8, \[([0-2]) x i\d+\] }")  # LLVM gives the tag a register, and one to each word
 
 
+class Spot(NamedTuple):
+    """Where a value is in the spill buffer."""
+
+    type: Def
+    offset: int
+
+
 class Signature(NamedTuple):
     """Types are LLVM text. The spill buffer, if there is one, is the first argument."""
 
@@ -30,8 +37,8 @@ class Signature(NamedTuple):
     params: list[str]
     results: list[str] | None  # None for a function in CPS
     spill_bytes: int = 0
-    spilled_params: dict[int, int] = {}  # noqa: RUF012 (the offset in the buffer, by position)
-    spilled_results: dict[int, int] = {}  # noqa: RUF012
+    spilled_params: dict[int, Spot] = {}  # noqa: RUF012 (by position)
+    spilled_results: dict[int, Spot] = {}  # noqa: RUF012
 
     @property
     def result_type(self) -> str:
@@ -56,10 +63,10 @@ def signatures(calls: CallGraph, types: Types) -> dict[Def, Signature]:
     for family in components(linked, linked.__getitem__):
         sides = {target: _sides(calls, target) for target in family}
         if jumpers.isdisjoint(family):
-            found |= {target: _plain("fastcc", types, *sides[target]) for target in family}
+            found |= {target: _ordinary(types, *sides[target]) for target in family}
             continue
-        spill = any(_spill(types, *sides[target], INTEGER_REGISTERS).spill_bytes for target in family)
-        fitted = {target: _spill(types, *sides[target], INTEGER_REGISTERS - spill) for target in family}
+        spill = any(_jumping(types, *sides[target], INTEGER_REGISTERS).spill_bytes for target in family)
+        fitted = {target: _jumping(types, *sides[target], INTEGER_REGISTERS - spill) for target in family}
         size = max(signature.spill_bytes for signature in fitted.values())
         found |= {target: signature._replace(spill_bytes=size) for target, signature in fitted.items()}
     return found
@@ -74,23 +81,26 @@ def _sides(calls: CallGraph, target: Def) -> tuple[list[Def], list[Def] | None]:
     return [target, *params], results  # a closure is passed to its own code
 
 
-def _plain(convention: str, types: Types, params: list[Def], results: list[Def] | None) -> Signature:
-    return Signature(
-        convention, [types.of(p) for p in params], None if results is None else [types.of(r) for r in results]
-    )
+def _ordinary(types: Types, params: list[Def], results: list[Def] | None) -> Signature:
+    late = [i for i, param in enumerate(params) if i >= MAX_SCALARS or is_large(param)]
+    return _signature("fastcc", types, params, results, late, sum(map(scalars, results or ())) > MAX_SCALARS)
 
 
-def _spill(types: Types, params: list[Def], results: list[Def] | None, integers: int) -> Signature:
-    plain = _plain("tailcc", types, params, results)
-    late = _overflow(plain.params, integers, FLOAT_REGISTERS)
-    large = len(results or ()) > RESULT_REGISTERS or _overflow(
-        plain.results or [], RESULT_REGISTERS, FLOAT_RESULT_REGISTERS
-    )
-    param_offsets, param_bytes = _offsets({position: params[position] for position in late})
-    result_offsets, result_bytes = _offsets(dict(enumerate(results or ())) if large else {})
-    return plain._replace(
-        spill_bytes=max(param_bytes, result_bytes), spilled_params=param_offsets, spilled_results=result_offsets
-    )
+def _jumping(types: Types, params: list[Def], results: list[Def] | None, integers: int) -> Signature:
+    late = _overflow([types.of(param) for param in params], integers, FLOAT_REGISTERS)
+    returned = [types.of(result) for result in results or ()]
+    too_many = len(returned) > RESULT_REGISTERS or _overflow(returned, RESULT_REGISTERS, FLOAT_RESULT_REGISTERS)
+    return _signature("tailcc", types, params, results, late, bool(too_many))
+
+
+def _signature(
+    convention: str, types: Types, params: list[Def], results: list[Def] | None, late: list[int], spills_results: bool
+) -> Signature:
+    param_spots, param_bytes = _spots({position: params[position] for position in late})
+    result_spots, result_bytes = _spots(dict(enumerate(results or ())) if spills_results else {})
+    returned = None if results is None else [types.of(result) for result in results]
+    size = max(param_bytes, result_bytes)
+    return Signature(convention, [types.of(param) for param in params], returned, size, param_spots, result_spots)
 
 
 def _overflow(types: list[str], integers: int, floats: int) -> list[int]:
@@ -108,9 +118,9 @@ def _overflow(types: list[str], integers: int, floats: int) -> list[int]:
     return late
 
 
-def _offsets(values: dict[int, Def]) -> tuple[dict[int, int], int]:
-    offsets, end = {}, 0
+def _spots(values: dict[int, Def]) -> tuple[dict[int, Spot], int]:
+    spots, end = {}, 0
     for position, type in values.items():
-        offsets[position] = end
+        spots[position] = Spot(type, end)
         end += (runtime_layout(type).size // 8 + 1) * 8
-    return offsets, end
+    return spots, end

@@ -49,7 +49,8 @@ class Emitter:
         self.has_heap = bool(self.calls.heap_users)
         used = {effect.axiom.name for effect in self.flow.effects if effect.axiom}
         pins = not used.isdisjoint(["%heap.pin", "%clos.count.pin"])
-        traits = Traits(plain_malloc, pins, adopts="%heap.adopt" in used, exports=world.exports.keys())
+        adopts = not used.isdisjoint(["%heap.adopt", "%large.read.foreign", "%large.copy.foreign"])
+        traits = Traits(plain_malloc, pins, adopts=adopts, exports=world.exports.keys())
         self.runtime = Runtime(self.text.declare, traits)
         self.state: dict[object, Any] = {Runtime: self.runtime}
         # The prefix keeps these apart from the symbols of C, and the `$` from those of the run-time library.

@@ -5,17 +5,19 @@ from __future__ import annotations
 from typing import Protocol
 
 from thorin.analysis.call_graph import CallGraph, callee_operand
-from thorin.analysis.calls import branch_of, result_of
+from thorin.analysis.calls import branch_of, operands_of, result_of
+from thorin.analysis.copies import copied_values
 from thorin.analysis.flow import Flow
 from thorin.analysis.schedule import open_operands, schedule, uses_of
-from thorin.backends.llvm.abi import CSignature
+from thorin.backends.llvm.abi import CSignature, memory
 from thorin.backends.llvm.builder import Instructions, Program
-from thorin.backends.llvm.conventions import Signature
+from thorin.backends.llvm.conventions import Signature, Spot
 from thorin.backends.llvm.text import stem
 from thorin.dialects.base import is_effect, meaning_of, value_type
-from thorin.dialects.base.layout import is_oversize
+from thorin.dialects.base.layout import is_large
 from thorin.dialects.clos import code_and_record
 from thorin.dialects.heap.runtime import HEAP
+from thorin.dialects.mem import address
 from thorin.ir.nodes import App, Axiom, Coerce, Def, Extract, Insert, Lam, Pi, is_op
 
 Edge = tuple[str, list[str]]  # the label that a jump comes from, and its arguments
@@ -45,7 +47,7 @@ class Calls(Instructions):
         self._buffers: dict[int, str] = {}
 
     def invoke(self, signature: Signature, callee: str, args: list[str]) -> list[str]:
-        """An ordinary call. Returns its results."""
+        """An ordinary call. Returns its results. Like the arguments, they are operands."""
         size, results = signature.spill_bytes, signature.results or []
         if size and size not in self._buffers:
             self._buffers[size] = self.alloca(f"[{size} x i8]")
@@ -53,7 +55,7 @@ class Calls(Instructions):
         call = self.call_text(signature, callee, args, buffer)
         if signature.result_type == "void":
             self.do(call)
-            return [self.unspill(results[i], buffer, offset) for i, offset in signature.spilled_results.items()]
+            return [self.unspill(buffer, spot) for spot in signature.spilled_results.values()]
         value = self.instr(call)
         if len(results) == 1:
             return [value]
@@ -63,7 +65,7 @@ class Calls(Instructions):
         passed = self.hidden(signature, buffer)
         for position, (type, arg) in enumerate(zip(signature.params, args, strict=True)):
             if position in signature.spilled_params:
-                self.spill(f"{type} {arg}", buffer, signature.spilled_params[position])
+                self.spill(arg, buffer, signature.spilled_params[position])
             else:
                 passed.append(f"{type} {arg}")
         return f"call {signature.convention} {signature.result_type} {callee}({', '.join(passed)})"
@@ -77,11 +79,16 @@ class Calls(Instructions):
         code, record = code_and_record(self, self.value(closure))
         self.invoke(self.emitter.signatures[self.emitter.calls.types.of(closure.type)], code, [record])
 
-    def spill(self, typed: str, buffer: str, offset: int) -> None:
-        self.do(f"store {typed}, ptr {self.instr(f'getelementptr inbounds i8, ptr {buffer}, i64 {offset}')}")
+    def spill(self, operand: str, buffer: str, spot: Spot) -> None:
+        memory.store(self, spot.type, operand, memory.at(self, buffer, spot.offset))
 
-    def unspill(self, type: str, buffer: str, offset: int) -> str:
-        return self.instr(f"load {type}, ptr {self.instr(f'getelementptr inbounds i8, ptr {buffer}, i64 {offset}')}")
+    def unspill(self, buffer: str, spot: Spot) -> str:
+        operand = memory.load(self, spot.type, memory.at(self, buffer, spot.offset))
+        if not is_large(spot.type):
+            return operand
+        room = self.alloca(self.type(spot.type))  # the buffer is used again
+        memory.store(self, spot.type, operand, room)
+        return room
 
 
 class Function(Calls):
@@ -119,7 +126,7 @@ class Function(Calls):
         declared, args = self.hidden(signature, "%spill"), []
         for position, (type, param) in enumerate(zip(signature.params, self.flow.data_params(function), strict=True)):
             if position in signature.spilled_params:
-                args.append(self.unspill(type, "%spill", signature.spilled_params[position]))
+                args.append(self.unspill("%spill", signature.spilled_params[position]))
             else:
                 args.append(self.fresh(stem(param.name, "arg")))
                 declared.append(f"{type} {args[-1]}")
@@ -129,8 +136,8 @@ class Function(Calls):
             self._jump("%start", function, args)
         else:
             self._enter(function, args)
-        address = self.emitter.address(function)
-        return f"{signature.convention} {signature.result_type} {address}({', '.join(declared)})", self.lines
+        symbol = self.emitter.address(function)
+        return f"{signature.convention} {signature.result_type} {symbol}({', '.join(declared)})", self.lines
 
     def _schedule(self) -> dict[Lam, list[Def]]:
         """The values that each block computes for itself and for those that it dominates."""
@@ -150,16 +157,20 @@ class Function(Calls):
         for effect in self.flow.bodies[block].effects:
             meaning, world.here = meaning_of(effect), effect.span
             assert meaning
-            # All that can be done with an oversize value is to store it at once, which copies it.
-            skipped = is_op(effect, "%mem.load") and is_oversize(value_type(effect))
-            result = None if skipped else meaning.emit(self, effect)
-            if result is not None:
+            if self._is_copied(effect):
+                self.places[result_of(world, effect)] = address(self, operands_of(world, effect)[0])
+            elif (result := meaning.emit(self, effect)) is not None:
                 self.known[result_of(world, effect)] = result
         for node in placed:
-            self.known[node] = self.value(node)
+            if node not in self.places:
+                self.known[node] = self.value(node)
         world.here = block.body.span
         self._end(block)
         return self.lines
+
+    def _is_copied(self, effect: App) -> bool:
+        is_large_load = is_op(effect, "%mem.load") and is_large(value_type(effect))
+        return is_large_load and result_of(self.world, effect) in self.world.analysis(copied_values)
 
     def _phis(self, block: Lam, names: list[str], edges: list[Edge]) -> list[str]:
         return [
@@ -187,7 +198,7 @@ class Function(Calls):
         flow, callee = self.flow, self.flow.bodies[block].callee
         if branch := branch_of(callee):
             return self._branch(branch.selector, [self.labels[arm] for arm in branch.arms if isinstance(arm, Lam)])
-        args = [self.value(arg) for arg in self.calls.arguments(block)]
+        args = [self.operand(arg) for arg in self.calls.arguments(block)]
         if callee is flow.own_return(block):
             return self._return(args)
         if isinstance(callee, Lam) and flow.is_block(callee):
@@ -198,12 +209,12 @@ class Function(Calls):
         if block in self.calls.target:
             return self._call(block, self.calls.target[block], args)
         if isinstance(callee, Lam):
-            address = self.emitter.c_address(callee)
+            code = self.emitter.c_address(callee)
         elif pointer := callee_operand(callee, "%ffi.call"):
-            address = self.value(pointer)
+            code = self.value(pointer)
         else:
             raise self.world.error(f"`{self.world.show(callee)}` cannot be compiled to code")
-        return self._go_on(block, self.emitter.c_signature(callee).call(self, address, args))
+        return self._go_on(block, self.emitter.c_signature(callee).call(self, code, args))
 
     def _call(self, block: Lam, target: Def, args: list[str]) -> None:
         signature = self.emitter.signatures[target]
@@ -234,12 +245,12 @@ class Function(Calls):
 
     def _return(self, results: list[str]) -> None:
         signature = self.signature
-        typed = [f"{type} {value}" for type, value in zip(signature.results or (), results, strict=True)]
-        for position, offset in signature.spilled_results.items():
-            self.spill(typed[position], "%spill", offset)
+        for position, spot in signature.spilled_results.items():
+            self.spill(results[position], "%spill", spot)
         if signature.result_type == "void":
             self.do("ret void")
         else:
+            typed = [f"{type} {value}" for type, value in zip(signature.results or (), results, strict=True)]
             value = results[0] if len(results) == 1 else self.aggregate(signature.result_type, typed)
             self.do(f"ret {signature.result_type} {value}")
 
@@ -251,10 +262,13 @@ class Function(Calls):
 
     def _enter(self, block: Lam, args: list[str]) -> None:
         """Go to a block that has no other predecessor."""
-        self.known.update(zip(self.flow.data_params(block), args, strict=True))
+        for param, arg in zip(self.flow.data_params(block), args, strict=True):
+            (self.places if is_large(param.type) else self.known)[param] = arg
         self.do(f"br label {self.labels[block]}")
 
     def _jump(self, origin: str, block: Lam, args: list[str]) -> None:
+        pairs = zip(self.flow.data_params(block), args, strict=True)
+        args = [self.whole(param.type, arg) if is_large(param.type) else arg for param, arg in pairs]
         if block not in self.incoming:
             self.known.update({param: self.fresh(stem(param.name, "phi")) for param in self.flow.data_params(block)})
         repeats = block in self.incoming and self.flow.dominators.dominates(block, self.block)

@@ -8,6 +8,7 @@ from __future__ import annotations
 from thorin.backends.c.types import Array, Float, Function, Int, Struct, Type, bare, flatten, is_empty, layout
 from thorin.backends.llvm.abi import CSignature, memory
 from thorin.backends.llvm.targets import Target
+from thorin.backends.llvm.text import ModuleText
 from thorin.backends.llvm.types import Types
 from thorin.ir.nodes import Def, Sigma
 from thorin.ir.world import World
@@ -78,7 +79,7 @@ class Thunks:
         args = [memory.load(b, type, memory.at(b, "%params", offset)) for offset, type in self._params]
         for type, value in zip(self._results, self._signature.call(b, "%function", args), strict=True):
             memory.store(b, type, value, "%result")
-        return _CALLER.format(body=b.text())
+        return _CALLER.format(body=b.text()) + b.declarations()
 
     def callback(self, handler: int) -> str:
         """`thunk` has the C signature, and calls `handler(params, result)`, which returns null or an `escape`."""
@@ -94,7 +95,7 @@ class Thunks:
             return [memory.load(b, type, result) for type in self._results]
 
         header = self._signature.entry(b, "@thunk", invoke)
-        return _CALLBACK.format(handler=handler, header=header, body=b.text())
+        return _CALLBACK.format(handler=handler, header=header, body=b.text()) + b.declarations()
 
     def _erase(self, type: Type) -> Def:
         """A Thorin type that travels the same way."""
@@ -118,9 +119,13 @@ class _Body:
     def __init__(self, types: Types) -> None:
         self._types = types
         self._lines: list[str] = []
+        self._module = ModuleText()
 
     def type(self, type: Def) -> str:
         return self._types.of(type)
+
+    def declare(self, symbol: str, text: str) -> str:
+        return self._module.declare(symbol, text)
 
     def instr(self, text: str) -> str:
         name = f"%t.{len(self._lines)}"
@@ -135,3 +140,6 @@ class _Body:
 
     def text(self) -> str:
         return "\n".join(self._lines)
+
+    def declarations(self) -> str:
+        return "\n".join(self._module.items.values())

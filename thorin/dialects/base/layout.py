@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from thorin.dialects.base.op import Layout, TypeOp, meaning_of
-from thorin.ir.nodes import Arr, Def, Extract, Idx, Lit, Pi, Sigma, Top, Tuple, idx_size
+from thorin.ir.nodes import Arr, Axiom, Def, Extract, Idx, Lit, Pi, Sigma, Top, Tuple, idx_size
 from thorin.ir.types import bottom_up, depth
 from thorin.ir.world import World
 
 WORD_LAYOUT = Layout(8, 8)
 MAX_DEPTH = 4096  # LLVM and ctypes walk a type by recursion, on a stack of fixed size
-MAX_SCALARS = (1 << 16) - 1  # in one value; more make LLVM abort
+MAX_SCALARS = 32  # in a value that travels in registers
 
 
 def check_depth(world: World, type: Def) -> None:
@@ -19,15 +19,19 @@ def check_depth(world: World, type: Def) -> None:
         raise world.error(f"a type that is nested more than {MAX_DEPTH} deep cannot be compiled")
 
 
-def is_oversize(type: Def) -> bool:
-    return type.__class__ in (Arr, Sigma) and _scalars(type) > MAX_SCALARS
+def is_large(type: Def) -> bool:
+    """Whether the values of a type live in memory. A list of parameters, which starts with `mem`, is no value."""
+    if type.__class__ not in (Arr, Sigma) or scalars(type) <= MAX_SCALARS:
+        return False
+    return layout(type) is not None and not (isinstance(type.ops[0], Axiom) and type.ops[0].name == "%mem.M")
 
 
 @bottom_up
-def _scalars(type: Def, inside: list[int]) -> int:
+def scalars(type: Def, inside: list[int]) -> int:
+    """How many registers a value would take."""
     if isinstance(type, Arr) and isinstance(type.size, Lit):
         return type.size.value * inside[0]
-    return sum(inside) if isinstance(type, Sigma) else 1
+    return sum(inside) if isinstance(type, Sigma) else -(-runtime_layout(type).size // 8)
 
 
 def width(type: Def) -> int:
@@ -66,6 +70,19 @@ def struct_layout(fields: Iterable[Layout]) -> tuple[Layout, list[int]]:
         offsets.append(end + -end % field.align)
         end, align = offsets[-1] + field.size, max(align, field.align)
     return Layout(end + -end % align, align), offsets
+
+
+def member_at(type: Def, position: int) -> tuple[Def, int]:
+    """The type and the offset of a member of a struct or an array. Past the end, those of the last one."""
+    if isinstance(type, Arr) and isinstance(type.size, Lit):
+        return type.body, min(position, type.size.value - 1) * runtime_layout(type.body).size
+    position = min(position, len(type.ops) - 1)
+    return type.ops[position], _offsets(type)[position]
+
+
+@bottom_up
+def _offsets(type: Def, _: list[list[int]]) -> list[int]:
+    return struct_layout(map(runtime_layout, type.ops))[1] if isinstance(type, Sigma) else []
 
 
 @bottom_up

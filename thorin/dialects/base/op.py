@@ -123,6 +123,10 @@ class TypeOp(Op):
         """Whether a value is null or points to a record of `%heap`."""
         return False
 
+    def has_references(self, type: Def) -> bool:
+        """Whether a value is or has a reference, apart from those in its `members`."""
+        return self.is_counted(type)
+
     def llvm_type(self, type: Def) -> str:
         return "ptr"
 
@@ -159,7 +163,7 @@ def is_reference(type: Def) -> bool:
     return isinstance(meaning, TypeOp) and meaning.is_counted(type)
 
 
-holds_reference = holds(is_reference)
+holds_reference = holds(lambda type: isinstance(meaning := meaning_of(type), TypeOp) and meaning.has_references(type))
 
 
 def value_type(effect: App) -> Def:

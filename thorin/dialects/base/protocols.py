@@ -48,6 +48,12 @@ class Builder(Protocol):
     def alloca(self, type: str) -> str:
         """Room in the stack frame, the same in each iteration of a loop."""
 
+    def place(self, node: Def) -> str | None:
+        """The address of a large value that is in memory."""
+
+    def room_for(self, effect: App) -> str:
+        """Room in the stack frame, which the effect fills with its large result."""
+
     def call_closure(self, closure: Def) -> None:
         """Call a closure that takes only `mem`, and go on when it halts."""
 

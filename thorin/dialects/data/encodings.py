@@ -14,7 +14,7 @@ from collections.abc import Callable
 
 from thorin.dialects.base import Builder, Layout, holds_reference
 from thorin.dialects.base.integers import bits, resize
-from thorin.dialects.base.layout import WORD_LAYOUT, layout, runtime_layout, struct_layout, unboxed
+from thorin.dialects.base.layout import WORD_LAYOUT, is_large, layout, runtime_layout, struct_layout, unboxed
 from thorin.dialects.heap.record import SHAPE_SHIFT
 from thorin.dialects.heap.routine import Code, Routine, at
 from thorin.ir.nodes import Def, Lit, Pack, Tuple, is_lit, is_op
@@ -113,7 +113,7 @@ class Tagged(Encoding):
 
     def __init__(self, cases: tuple[Def, ...]) -> None:
         super().__init__(cases)
-        layouts = [runtime_layout(case) for case in cases] or [Layout(0, 1)]
+        layouts = [WORD_LAYOUT if is_large(case) else runtime_layout(case) for case in cases] or [Layout(0, 1)]
         size, align = max(size for size, _ in layouts), max(align for _, align in layouts)
         tag_bytes, units = 1 if len(cases) <= 256 else 4, -(-size // align)
         self.layout, (_, self.offset) = struct_layout([Layout(tag_bytes, tag_bytes), Layout(units * align, align)])
@@ -168,5 +168,6 @@ def _is_empty(type: Def) -> bool:
 
 
 def _is_record(type: Def) -> bool:
-    """A closure does not count, since its top bit may be in use."""
-    return any(is_op(unboxed(type), f"%data.{name}") for name in ("Box", "Ref", "Array"))
+    """A large value will become one. A closure does not count, since its top bit may be in use."""
+    names = "%data.Box", "%data.Ref", "%data.Array", "%large.Value"
+    return is_large(type) or any(is_op(unboxed(type), name) for name in names)

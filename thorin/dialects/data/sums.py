@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from thorin.dialects.base import Builder, Layout, Machine, Op, Transfer, Undefined
+from thorin.dialects.base.layout import is_large
 from thorin.dialects.data.encodings import Encoding, Nullable, cases_of, encoding_of
 from thorin.dialects.heap.routine import Routine
 from thorin.dialects.heap.visitors import Choice
@@ -27,6 +28,9 @@ class Sum(Choice):
 
     def is_counted(self, type: Def) -> bool:
         return isinstance(encoding_of(type), Nullable)
+
+    def has_references(self, type: Def) -> bool:
+        return any(map(is_large, self.members(type)))
 
     def layout(self, type: Def) -> Layout | None:
         encoding = encoding_of(type)
@@ -135,6 +139,8 @@ def _literal(world: World, case: Def) -> int:
 
 def _encoding(b: Builder, type: Def) -> Encoding:
     b.type(type)  # which reports a sum that cannot exist at run time
+    if any(map(is_large, cases_of(type) or ())):
+        raise b.world.error("a program that has its counts must keep a large payload in a `%large.Value`")
     return _known_encoding(type)
 
 

@@ -13,11 +13,10 @@ from thorin.dialects.base import (
     Op,
     TypeOp,
     built_in,
-    holds_reference,
+    places,
     to_python,
     value_type,
 )
-from thorin.dialects.base.layout import runtime_layout
 from thorin.dialects.heap import model
 from thorin.dialects.heap.record import ELEMENTS, element_of, record_layout
 from thorin.dialects.heap.routine import at
@@ -150,13 +149,6 @@ class Discard(Borrowing):
 # Owners
 
 
-def _model_block(machine: Machine, type: Def, size: int) -> model.Record:
-    block, element = model.allocate(machine, (), size), element_of(type)
-    if holds_reference(element):
-        block.content = model.Stored(machine, element, block.room, size // runtime_layout(element).size)
-    return block
-
-
 def _new_block(b: Builder, type: Def, size: str) -> str:
     shape = block_shape(element_of(type))
     if not shape.children:
@@ -171,7 +163,7 @@ class Cell(Borrowing):
 
     def execute(self, machine: Machine, type: Def, arg: tuple[None, int]) -> model.Record:
         machine.require(arg[1])
-        return _model_block(machine, type, arg[1])
+        return model.allocate_block(machine, type, arg[1])
 
     def emit(self, b: Builder, call: App) -> str:
         return _new_block(b, call.leading, b.values(call.arg)[1])
@@ -209,7 +201,7 @@ class Malloc(Borrowing):
 
     def execute(self, machine: Machine, where: mem.Where, arg: tuple[None, int]) -> Any:
         machine.require(arg[1])
-        block = _model_block(machine, where[0], arg[1])
+        block = model.allocate_block(machine, where[0], arg[1])
         model.mallocs(machine)[block.room] = block
         return block.room
 
@@ -238,20 +230,20 @@ class Free(Borrowing):
 class Slot(mem.Slot):
     def emit(self, b: Builder, call: App) -> str:
         slot, size = super().emit(b, call), b.value(self.size(b.world, call))
-        b.call("void", "llvm.memset.p0.i64", f"ptr {slot}", "i8 0", f"i64 {size}", "i1 false")
+        places.clear(b, slot, size)
         return slot
 
 
-@dialect.op("within")
-class Within(Borrowing):
+@dialect.op("clear")
+class Clear(Borrowing):
     uses_heap = True
 
     def execute(self, machine: Machine, where: mem.Where, arg: tuple[None, Any]) -> None:
-        (model.dup if self.sub == "dup" else model.drop)(machine, machine.load(where[0], arg[1]))
+        model.drop(machine, machine.load(where[0], arg[1]))
 
     def emit(self, b: Builder, call: App) -> None:
         pointer = b.world.part(call.arg, 1)
-        runtime_of(b).visitors.visit(b, self.sub, HEAP, mem.pointee(b.world, pointer.type), b.value(pointer))
+        runtime_of(b).visitors.visit(b, "drop", HEAP, mem.pointee(b.world, pointer.type), b.value(pointer))
 
 
 @dialect.op("load")

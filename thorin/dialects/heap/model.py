@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from attrs import define
 
-from thorin.dialects.base import Machine, Undefined
+from thorin.dialects.base import Machine, Undefined, holds_reference
 from thorin.dialects.base.layout import runtime_layout
-from thorin.dialects.heap.record import UNCOUNTED
+from thorin.dialects.heap.record import UNCOUNTED, element_of
 from thorin.ir.nodes import Def
 from thorin.ir.walk import components, reachable
 
@@ -42,6 +42,14 @@ class Stored:
 
 def allocate(machine: Machine, content: Any, size: int = 0) -> Record:
     return Record(content, 1, machine.allocate(size))
+
+
+def allocate_block(machine: Machine, type: Def, size: int) -> Record:
+    """A record of `size` bytes for the `type`, or for a row of its elements."""
+    block, element = allocate(machine, (), size), element_of(type)
+    if holds_reference(element):
+        block.content = Stored(machine, element, block.room, size // runtime_layout(element).size)
+    return block
 
 
 def live(machine: Machine, record: Any) -> Record:

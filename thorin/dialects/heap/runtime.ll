@@ -277,6 +277,48 @@ entry:
   ret void
 }
 
+; Large values
+
+; Null stands for zeros.
+define internal void @thorin.copy.out(ptr %place, ptr %record, i64 %offset, i64 %size) alwaysinline {
+entry:
+  %is_null = icmp eq ptr %record, null
+  br i1 %is_null, label %clear, label %copy
+clear:
+  call void @llvm.memset.p0.i64(ptr %place, i8 0, i64 %size, i1 false)
+  ret void
+copy:
+  %fields = getelementptr inbounds i8, ptr %record, i64 8
+  %member = getelementptr inbounds i8, ptr %fields, i64 %offset
+  call void @llvm.memmove.p0.p0.i64(ptr %place, ptr %member, i64 %size, i1 false)
+  ret void
+}
+
+define internal nonnull ptr @thorin.unshared(ptr %heap, ptr %record, i64 %header, i64 %size) alwaysinline {
+entry:
+  %count = call i32 @thorin.count(ptr %record)
+  %is_only = icmp eq i32 %count, 1
+  br i1 %is_only, label %same, label %copy
+same:
+  ret ptr %record
+copy:
+  %new = call preserve_mostcc ptr @thorin.clone(ptr %heap, ptr %record, i64 %header, i64 %size)
+  ret ptr %new
+}
+
+define internal preserve_mostcc nonnull ptr @thorin.clone(ptr %heap, ptr %record, i64 %header, i64 %size) cold noinline {
+entry:
+  %new = call ptr @thorin.allocate(ptr %heap, i64 %size)
+  store i64 %header, ptr %new
+  %fields = getelementptr inbounds i8, ptr %new, i64 8
+  %length = sub i64 %size, 8
+  call void @thorin.copy.out(ptr %fields, ptr %record, i64 0, i64 %length)
+  %shape = call i16 @thorin.shape(ptr %new)
+  call void @thorin.dup.children(ptr %new, i16 %shape)
+  %is_last = call i1 @thorin.leave(ptr %record)
+  ret ptr %new
+}
+
 ; References that leave our sight, and come back
 
 define internal ptr @thorin.pin(ptr %unused, ptr %record) alwaysinline {
@@ -437,3 +479,5 @@ declare i64 @llvm.uadd.sat.i64(i64, i64)
 declare { i64, i1 } @llvm.umul.with.overflow.i64(i64, i64)
 
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
+
+declare void @llvm.memmove.p0.p0.i64(ptr, ptr, i64, i1)

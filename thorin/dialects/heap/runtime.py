@@ -102,12 +102,15 @@ class Runtime:
         return block
 
     def write_header(self, b: Builder, record: str, shape: Shape, count: int) -> None:
+        b.do(f"store i64 {self._header(b, shape, count)}, ptr {record}")
+
+    def _header(self, b: Builder, shape: Shape, count: int) -> str:
         # All plain references are alike, so few shapes remain.
         children = tuple((offset, is_reference(type) or type) for offset, type in shape.children)
         number, _ = self._shapes.setdefault((shape.size, children, shape.is_block), (len(self._shapes) + 1, shape))
         if number >= MAX_SHAPES:
             raise b.world.error(f"a program can have only {MAX_SHAPES - 1} layouts of records")
-        b.do(f"store i64 u0x{number << SHAPE_SHIFT | count:016X}, ptr {record}")
+        return f"u0x{number << SHAPE_SHIFT | count:016X}"
 
     def count(self, b: Builder, action: str, type: Def, value: str) -> str:
         """Do an action to each reference in a value. Returns the value, which the action may have changed."""
@@ -133,6 +136,13 @@ class Runtime:
             routine.start("shared")
             self._children(routine, "dup", "null", shape, "%record")
         return b.instr(f"call ptr {b.declare(name, routine.text('ptr null'))}(ptr {record})")
+
+    def unshared(self, b: Builder, shape: Shape, record: str) -> str:
+        """Trade a reference to `record` for one to an equal record that has no other."""
+        header = self._header(b, shape, 1)
+        return b.instr(
+            f"call ptr {self.routine('thorin.unshared')}(ptr {HEAP}, ptr {record}, i64 {header}, i64 {shape.size})"
+        )
 
     def fill(self, b: Builder, block: str, length: str, value: Def) -> None:
         """Make each element of a new block a copy of `value`."""

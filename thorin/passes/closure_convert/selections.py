@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from thorin.analysis.calls import Body, branch_of, choices_of, operands_of, pure_operands
 from thorin.analysis.census import Census
-from thorin.ir.nodes import App, Def, Lam, Tuple, is_op
+from thorin.dialects.base.layout import is_large
+from thorin.ir.nodes import App, Def, Insert, Lam, Tuple, is_op
 from thorin.ir.world import World
 from thorin.passes.cps import BlockRewriter, Thread, continuation
 
@@ -31,7 +32,13 @@ class _Selections(BlockRewriter):
             return False
         if isinstance(value, Lam):
             return bool(census.parent(value)) and census.returns.position(value.type) is not None
-        return is_op(value, "%data.box") or self.is_costly(value) or any(map(self._allocates, self._parts(value)))
+        is_large_update = isinstance(value, Insert) and is_large(value.type)  # it would copy what another choice keeps
+        return (
+            is_large_update
+            or is_op(value, "%data.box")
+            or self.is_costly(value)
+            or any(map(self._allocates, self._parts(value)))
+        )
 
     def _parts(self, value: Def) -> list[Def]:
         is_built = isinstance(value, Tuple) or is_op(value, "%data.inject") or is_op(value, "%data.box")

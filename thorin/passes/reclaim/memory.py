@@ -16,7 +16,7 @@ from thorin.analysis.foreign import Foreign
 from thorin.analysis.variables import maker_of
 from thorin.dialects import mem
 from thorin.dialects.base import Counting, holds_reference, meaning_of_effect, value_type
-from thorin.dialects.base.layout import is_oversize, layout, runtime_layout
+from thorin.dialects.base.layout import is_large, layout
 from thorin.dialects.heap.visitors import holds_closure
 from thorin.ir.nodes import App, Bot, Def, Lam, Pack, Tuple, is_op
 from thorin.ir.world import World
@@ -33,7 +33,7 @@ def pinned(thread: Thread, value: Def) -> Def:
     world, maker = thread.world, maker_of(value)
     if not holds_reference(value.type) or isinstance(value, Bot) or is_op(value, "%clos.static"):
         return value
-    if maker and is_op(maker, "%mem.load") and is_oversize(value.type):  # a copy from foreign memory
+    if maker and is_op(maker, "%mem.load") and is_large(value.type):  # a copy from foreign memory
         return value
     if isinstance(value, Tuple):
         return world.tuple([pinned(thread, part) for part in value.ops])
@@ -43,7 +43,7 @@ def pinned(thread: Thread, value: Def) -> Def:
 
 
 def adopted(thread: Thread, value: Def) -> Def:
-    may_be_unset = holds_closure(value.type) and not is_oversize(value.type)
+    may_be_unset = holds_closure(value.type) and not is_large(value.type)  # `%large.read` sees to those
     return thread.result("%heap.adopt", value) if may_be_unset else value
 
 
@@ -96,19 +96,10 @@ class _CountMemory(BlockRewriter):
         if isinstance(meaning, mem.Slot):
             return self._slot(old, self.rewrite(meaning.size(self.world, old)))
         if isinstance(meaning, mem.Store):
-            self._store(where, *operands)
+            self.thread.perform(self.world.app(self.world.annex("%heap.swap"), where), operands)
             return None
         operation = self.world.annex(old.axiom.name.replace("%mem.", "%heap."))
         return self.thread.perform(self.world.app(operation, where), operands, at=old)
-
-    def _store(self, where: Def, pointer: Def, value: Def) -> None:
-        if runtime_layout(value.type).size <= mem.LARGE:
-            self.thread.perform(self.world.app(self.world.annex("%heap.swap"), where), [pointer, value])
-            return
-        # A large value is better counted where it lies.
-        self.thread.perform("%heap.within.drop", [pointer])
-        self.thread.store(pointer, value)
-        self.thread.perform("%heap.within.dup", [pointer])
 
     # Slots
 
@@ -157,7 +148,7 @@ class _CountMemory(BlockRewriter):
                 self.thread.call_and_return(callee, args, self.rewrite(after), at=old.body),
             )
         for slot in slots:
-            self.thread.perform("%heap.within.drop", [slot], at=old.body)
+            self.thread.perform("%heap.clear", [slot], at=old.body)
         return self.thread.jump(callee, args, at=old.body)
 
     @cached_property

@@ -1,10 +1,14 @@
-"""Values as C sees them: an integer fills 1, 2, 4 or 8 bytes, and its spare bits are zero."""
+"""Values as C sees them: an integer fills 1, 2, 4 or 8 bytes, and its spare bits are zero.
+
+In place of a large value, each function here takes or gives its address.
+"""
 
 from __future__ import annotations
 
 from typing import Protocol
 
-from thorin.dialects.base.layout import runtime_layout, struct_layout, width
+from thorin.dialects.base import places
+from thorin.dialects.base.layout import is_large, runtime_layout, struct_layout, width
 from thorin.ir.nodes import Arr, Def, Idx, Lit, Sigma
 from thorin.ir.types import holds
 
@@ -19,6 +23,8 @@ class Block(Protocol):
     def do(self, text: str) -> None: ...
 
     def alloca(self, type: str) -> str: ...
+
+    def declare(self, symbol: str, text: str) -> str: ...
 
 
 def placed(fields: list[Def]) -> tuple[int, list[tuple[int, Def]]]:
@@ -64,7 +70,9 @@ def at(b: Block, pointer: str, offset: int) -> str:
 
 
 def store(b: Block, type: Def, value: str, pointer: str) -> None:
-    if not has_spare_bits(type):
+    if is_large(type):
+        places.copy(b, pointer, value, runtime_layout(type).size)
+    elif not has_spare_bits(type):
         b.do(f"store {b.type(type)} {value}, ptr {pointer}")
     elif (parts := members(type)) is None:
         b.do(f"store {whole_bytes(type)} {widen(b, type, value)}, ptr {pointer}")
@@ -75,6 +83,8 @@ def store(b: Block, type: Def, value: str, pointer: str) -> None:
 
 
 def load(b: Block, type: Def, pointer: str) -> str:
+    if is_large(type):
+        return pointer
     if not has_spare_bits(type):
         return b.instr(f"load {b.type(type)}, ptr {pointer}")
     if (parts := members(type)) is None:

@@ -11,7 +11,7 @@ from thorin.backends.llvm.abi.classify import CONVENTIONS, LARGEST, Address, Con
 from thorin.backends.llvm.abi.memory import Block
 from thorin.backends.llvm.targets import Target
 from thorin.backends.llvm.types import Types
-from thorin.dialects.base.layout import layout
+from thorin.dialects.base.layout import is_large, layout
 from thorin.ir.nodes import Def
 from thorin.ir.world import World
 
@@ -71,7 +71,8 @@ class Struct:
     def store(self, b: Block, values: list[str], pointer: str) -> None:
         for (offset, field), value in zip(self.fields, values, strict=True):
             # An undefined member must not spoil the others that share its register.
-            memory.store(b, field, b.instr(f"freeze {b.type(field)} {value}"), memory.at(b, pointer, offset))
+            frozen = value if is_large(field) else b.instr(f"freeze {b.type(field)} {value}")
+            memory.store(b, field, frozen, memory.at(b, pointer, offset))
 
 
 class CSignature:
