@@ -10,14 +10,13 @@ from thorin.backends.llvm.text import ModuleText, escape, symbol
 from thorin.backends.llvm.types import Types
 from thorin.dialects.base import TypeOp, holds_reference, meaning_of, places, value_type
 from thorin.dialects.base.integers import resize
-from thorin.dialects.base.layout import is_large, scalars, width
+from thorin.dialects.base.layout import MAX_CONSTANT_DEPTH, is_large, scalars, width
 from thorin.ir.nodes import App, Bot, Coerce, Def, Extract, Idx, Insert, Lam, Lit, Pack, Top, Tuple, is_op
 from thorin.ir.types import depth
 from thorin.ir.world import World
 
 MAX_SELECTS = 4  # a longer tuple is indexed in memory
 MAX_WHOLE = (1 << 16) - 1  # scalars in one value; more make LLVM abort
-MAX_CONSTANT_DEPTH = 64  # each level of a constant repeats the text of those inside it
 
 
 class Program(Protocol):

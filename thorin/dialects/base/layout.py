@@ -11,6 +11,7 @@ from thorin.ir.world import World
 
 WORD_LAYOUT = Layout(8, 8)
 MAX_DEPTH = 4096  # LLVM and ctypes walk a type by recursion, on a stack of fixed size
+MAX_CONSTANT_DEPTH = 64  # each level of a constant repeats the text of those inside it
 MAX_SCALARS = 32  # in a value that travels in registers
 
 

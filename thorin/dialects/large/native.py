@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from thorin.dialects import mem
 from thorin.dialects.base import Builder, places
-from thorin.dialects.base.layout import is_large, member_at, runtime_layout, unboxed
+from thorin.dialects.base.layout import MAX_CONSTANT_DEPTH, is_large, member_at, runtime_layout, unboxed
 from thorin.dialects.heap.routine import at
 from thorin.dialects.heap.runtime import HEAP, fixed_shape, runtime_of
 from thorin.dialects.large.types import content_of, has_values, is_value
+from thorin.ir.types import depth
 from thorin.ir.nodes import Arr, Def, Idx, Lit, Pack, Sigma, Tuple, is_op
 
 
 def is_constant(value: Def) -> bool:
     if isinstance(value, Tuple):
-        return all(is_constant(part) for part in dict.fromkeys(value.ops))
+        return depth(value.type) <= MAX_CONSTANT_DEPTH and all(map(is_constant, value.ops))
     if isinstance(value, Pack):  # a long one is quicker to fill than to read from a file
         return not is_large(value.type) and is_constant(value.body)
     return isinstance(value, Lit) or is_op(value, "%clos.static")

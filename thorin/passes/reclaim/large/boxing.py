@@ -12,7 +12,7 @@ from thorin.analysis.copies import copied_values
 from thorin.analysis.variables import maker_of
 from thorin.dialects import clos
 from thorin.dialects.base import value_type
-from thorin.dialects.base.layout import is_large
+from thorin.dialects.base.layout import check_depth, is_large
 from thorin.dialects.heap.visitors import holds_closure
 from thorin.dialects.large.native import is_constant
 from thorin.ir.free import EMPTY
@@ -46,6 +46,8 @@ class Boxing(Placing):
     # Pure nodes
 
     def becomes_effect(self, node: Def) -> bool:
+        if is_large(node.type):
+            check_depth(self.world, node.type)
         return is_operation(node)
 
     def is_costly(self, node: Def) -> bool:
