@@ -67,8 +67,6 @@ def test_in_the_interpreter_before_and_after_the_passes(name):
 @each_case
 @pytest.mark.parametrize("level", [0, 2])
 def test_in_constant_stack_without_help_from_llvm(name, level, tmp_path):
-    if (name, level) == ("memory/slot_seen_by_second_resumption.thorin", 0):
-        pytest.xfail("making cells gives a tail call of C a return point, which `verify` refuses")
     program = build(name, level, tmp_path, verify=True)
     for run in SPECS[name]["runs"]:
         limits = f'ulimit -s 8192; ulimit -v {run.get("memory_mb", 4096) << 10} 2>/dev/null; exec "$@"'

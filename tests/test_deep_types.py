@@ -85,7 +85,7 @@ def test_a_value_that_is_deeper_than_the_c_stack_allows(tmp_path):
 
 def test_a_deep_constant_is_not_spelled_out_at_each_level():
     module = thorin.parse(returned(200).replace(".let v0 = n;", ".let v0 = 1I32;"))
-    assert "insertvalue" in module.to_llvm() and module.jit().main(0) == 7
+    assert len(module.to_llvm()) < 200_000 and module.jit().main(0) == 7
 
 
 @pytest.mark.parametrize(("command", "status"), [("compile -o x.h", 0), ("run", 7), ("run --interpret", 7)])

@@ -73,7 +73,7 @@ MAPS = """
 
 
 @needs("cc", "valgrind")
-@pytest.mark.parametrize("level", [1, 2])
+@pytest.mark.parametrize("level", [0, 2])
 @pytest.mark.parametrize(("kept", "sum", "boxes"), [("nil", 6050, 100), ("first", 6050 + 5050, 200)])
 def test_map_allocates_only_for_a_list_that_is_shared(kept, sum, boxes, level, tmp_path):
     """Ten maps over a hundred elements. The one other block is the buffer of standard output."""

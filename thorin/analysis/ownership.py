@@ -84,7 +84,7 @@ class Ownership:
         return root if maker and meaning_of_effect(maker).counting is Counting.UNKNOWN else None
 
     def _find_cursors(self) -> None:
-        """A parameter of a block that only walks through a variable is a child of that, and needs no counts.
+        """A parameter of a join or a loop that only walks through a variable is a child of that, and needs no counts.
 
         The variable must stay alive meanwhile: it does so anyway, or nothing is allocated on the way.
         """
@@ -98,7 +98,7 @@ class Ownership:
         tree = Dominators([source for source in flows if source not in params], lambda node: flows.get(node, ()))
         for param in tree.order:
             origin, place = tree.parent[param], param_position(param)
-            if origin and place and self.variables.is_variable(origin):
+            if origin and place and self.flow.predecessors(place[0])[1:] and self.variables.is_variable(origin):
                 root = self.variables.lineage(origin)[-1]
                 if not any(map(self._allocates, self.liveness.needed_for(root, place[0]))):
                     self.liveness.make_live(root, place[0])

@@ -8,8 +8,8 @@ from thorin.dialects.base.layout import MAX_CONSTANT_DEPTH, is_large, member_at,
 from thorin.dialects.heap.routine import at
 from thorin.dialects.heap.runtime import HEAP, fixed_shape, runtime_of
 from thorin.dialects.large.types import content_of, has_values, is_value
-from thorin.ir.types import depth
 from thorin.ir.nodes import Arr, Def, Idx, Lit, Pack, Sigma, Tuple, is_op
+from thorin.ir.types import depth
 
 
 def is_constant(value: Def) -> bool:

@@ -123,7 +123,8 @@ class _Cells(Retyping):
         types = None if position is None else param_types(self.world, body.args[position].type)
         if types is None or any(map(_holds_pointer, types)):
             self._each("%heap.pin", body.args)
-        if types is None:
+        is_held = any(self._has_owner(arg.type) and not isinstance(self._owner(arg), Bot) for arg in body.args)
+        if types is None or not (is_held or any(map(self._has_owner, types))):
             return self.thread.jump(callee, args, at=old.body)
         results = self.thread.call(callee, args[:-1], [self.rewrite(type) for type in types], at=old.body)
         self._each("%heap.count.hold", body.args)
