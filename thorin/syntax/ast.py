@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections import deque
 from collections.abc import Container
 
@@ -163,6 +164,17 @@ class Group(Node):
 class Module(Node):
     imports: list[Token]
     decls: list[Node]
+
+
+_BRANCHES = Node, list, deque
+
+
+def dismantle(module: Module) -> None:
+    """Free a tree level by level. Python 3.13 would recurse on the C stack, deeper than that of a thread may allow."""
+    level: dict[int, object] = {0: module.decls}
+    module.decls = []
+    while level:
+        level = {id(part): part for part in gc.get_referents(*level.values()) if isinstance(part, _BRANCHES)}
 
 
 def may_mention(node: Node | None, names: Container[str | None], levels: int = 16) -> bool:

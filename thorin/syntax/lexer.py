@@ -39,8 +39,9 @@ _SPACE = r"[ \t\r\n\f\v\x85\xa0\u1680\u2000-\u200b\u2028\u2029\u202f\u205f\u3000
 _WORD = r"[A-Za-z_](?:[\w.]*\w)?"
 _INT = r"(?:0[xX][\da-fA-F]+|0[bB][01]+|0[oO][0-7]+|\d+)"
 _HEX_FLOAT = r"0[xX](?:[\da-fA-F]+\.?[\da-fA-F]*|\.[\da-fA-F]+)[pP][+-]?\d+"
+# Before Python 3.11.5, `(?:...)*+` keeps what a failed attempt has matched; `(?>(?:...)*)` does not.
 _TOKEN = re.compile(
-    rf"""(?:{_SPACE}+|//[^\n]*|/\*.*?\*/)*+(?:
+    rf"""(?>(?:{_SPACE}+|//[^\n]*|/\*.*?\*/)*)(?:
         (?P<ID>{_WORD})
       | (?P<fixed>[()\[\]{{}},;=#@$`!«»‹›⟪⟫⟨⟩→Πλ*★□⊤⊥]|::?|<<?|>>?|->|\|~\|)
       | (?P<ANNEX>%{_WORD})
@@ -49,7 +50,7 @@ _TOKEN = re.compile(
       | (?P<SIZED>[+-]?{_INT}[iI]\d+)
       | (?P<INDEX>\d+(?:_\d+|[₀-₉]+))
       | (?P<INT>[+-]?{_INT})
-      | (?P<STRING>"(?:[^"\\\n]++|\\.)*+")
+      | (?P<STRING>"(?>(?:[^"\\\n]++|\\.)*)")
       | (?P<CHAR>'(?:[^'\\\n]|\\.)')
       | (?P<DOT>\.)
       | (?P<stray>.)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import sys
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from lark import Lark, UnexpectedToken
+from platformdirs import user_cache_path
 
 from thorin.syntax import ast
 from thorin.syntax.lexer import Token
@@ -48,7 +48,6 @@ class Parser:
         options: dict[str, Any] = {"parser": "lalr", "lexer": "basic", "start": "module", "transformer": self._builder}
         # Building the tables takes seconds. They are a pickle, so they stay out of the shared temporary folder.
         with contextlib.suppress(OSError, RuntimeError):
-            folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "thorin-py"
-            folder.mkdir(parents=True, exist_ok=True)
+            folder = user_cache_path("thorin-py", ensure_exists=True)
             options["cache"] = str(folder / f"tables-{crc32(grammar.encode()):08x}-{sys.implementation.cache_tag}")
         return Lark(grammar, **options)

@@ -107,6 +107,7 @@ class Reader:
             if name.text not in edition.ignored_imports and not self.loader.exists(name.text):
                 self._import(name.text, edition.suffix, path, Span(source, name.start, name.end))
         self._elaborate(source, module, edition, self.scopes)
+        ast.dismantle(module)
 
     def _elaborate(self, source: Source, module: ast.Module, edition: Edition, scopes: Scopes,
                    meaning: Callable[[str], Meaning | None] = lambda _: None) -> None:  # fmt: skip
