@@ -86,6 +86,8 @@ AWKWARD = """
     return (mem, ‹3; 0.0:F32›);
 .fun .extern hook(mem: M, hooks: Hooks, closures: Ptr (.Cn M)): [M, .I8, [.I64, F32]] =
     return (mem, 1I8, (2I64, 0.0:F32));
+.rec std = [mean: F32, std: F32];
+.lam .extern SCREEN_WIDTH(x: std): F32 = x#std;
 .fun .extern nothing(mem: M): M = return mem;
 .lam .extern internal_helper(x: .I32): .I32 = x;
 .fun .extern main(mem: M): [M, .I32] = return (mem, 0I32);
@@ -108,6 +110,7 @@ def test_the_header_is_valid_c_and_cpp(tmp_path, compiler):
     assert output([compiler, "-Wall", "-Wextra", "-pedantic", "-Werror", "-fsyntax-only", "use.c"], tmp_path) == ""
 
 
-def test_an_export_that_c_cannot_name_has_no_header():
-    with pytest.raises(thorin.ThorinError, match="`double` cannot be declared"):
-        header(thorin.parse(".lam .extern double(x: .I32): .I32 = x;").world)
+@pytest.mark.parametrize("name", ["double", "std", "unix", "INT32_MAX", "UINT64_C", "intptr_t", "__int128", "a.b"])
+def test_an_export_that_c_cannot_name_has_no_header(name):
+    with pytest.raises(thorin.ThorinError, match=f"`{name}` cannot be declared"):
+        header(thorin.parse(f".lam .extern {name}(x: .I32): .I32 = x;").world)

@@ -78,8 +78,8 @@ class Module:
 
     @property
     def files(self) -> list[Path]:
-        """The files that were read, imports included."""
-        return list(self._reader.imported)
+        """The files that were read, imports and plugins included."""
+        return [*self._reader.imported, *self._plugins.files]
 
     @property
     def dialects(self) -> list[Dialect]:
@@ -153,17 +153,21 @@ class Module:
         level: int = 2,
         *,
         link: Iterable[PathLike] = (),
+        name: PathLike = "a.out",
         target: str | None = None,
         verify: bool = False,
         observers: Sequence[Observer] = (),
         plain_malloc: bool = False,
     ) -> bytes:
-        """Compile to the contents of a file: `assembly`, an `object`, a shared `library` or an `executable`."""
+        """Compile to the contents of a file: `assembly`, an `object`, a shared `library` or an `executable`.
+
+        `name` is the path that the file will have, which a library for macOS records.
+        """
         from thorin.backends.llvm.targets import find_target
         from thorin.backends.native.build import Build, product
 
         linked = _paths(link)
-        make = product(kind, linked)
+        make = product(kind, linked, os.fspath(name))
         text = self.to_llvm(level, target=target, verify=verify, observers=observers, plain_malloc=plain_malloc)
         with self._working(observers):
             return make(Build(self.world, text, find_target(target), level, linked, observers=observers))

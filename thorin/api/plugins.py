@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from thorin.dialects.base import Dialect
+from thorin.dialects.base.dialect import declarations_file
 from thorin.dialects.base.registry import BUILT_IN, Registry
 from thorin.ir.handmade import python_span
 from thorin.ir.source import Note, Source, ThorinError
@@ -30,8 +31,14 @@ class Plugins(Registry):
         super().__init__()
         self.dialects = {dialect.name: dialect for dialect in dialects}
         self.passes: dict[str, Pass] = {}
-        for file in dict.fromkeys(files):
+        self._files = list(dict.fromkeys(files))
+        for file in self._files:
             self._load_file(file)
+
+    @property
+    def files(self) -> list[Path]:
+        """The Python files, and those that hold the declarations of dialects."""
+        return [file.resolve() for file in [*self._files, *map(declarations_file, self.dialects.values())] if file]
 
     def exists(self, name: str) -> bool:
         if name and name not in self.dialects and not super().exists(name):

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
 from thorin.api.module import Module
-from thorin.cli import options
-from thorin.cli.output import write
+from thorin.cli import depfile, options
+from thorin.cli.output import descriptor, write
 from thorin.ir.source import ThorinError
 from thorin.passes.manager import Observer
 
@@ -49,12 +48,13 @@ def run(args: Namespace) -> None:
     _refuse_to_overwrite(inputs, [args.output, args.depfile] if args.depfile else [args.output])
     product = _product(kind, module, args, observers)
     if args.depfile:
-        write(args.depfile, _rule(args.output, inputs))
+        write(args.depfile, depfile.rule(args.output, inputs))
     write(args.output, product, executable=kind in LINKED)
 
 
 def _kind(output: str) -> str:
-    is_stream = output in ("-", "/dev/stdout") or (os.path.exists(output) and not os.path.isfile(output))
+    is_device = os.path.exists(output) and not os.path.isfile(output)
+    is_stream = output == "-" or is_device or descriptor(output) is not None
     return KINDS.get(Path(output).suffix, "llvm" if is_stream else "executable")
 
 
@@ -64,7 +64,7 @@ def _product(kind: str, module: Module, args: Namespace, observers: Sequence[Obs
         return module.header(args.level, **settings)
     if kind == "llvm":
         return module.to_llvm(args.level, plain_malloc=args.plain_malloc, **settings)
-    return module.build(kind, args.level, link=args.link, plain_malloc=args.plain_malloc, **settings)
+    return module.build(kind, args.level, link=args.link, name=args.output, plain_malloc=args.plain_malloc, **settings)
 
 
 def _refuse_to_overwrite(inputs: Sequence[Path], outputs: Sequence[str]) -> None:
@@ -73,15 +73,3 @@ def _refuse_to_overwrite(inputs: Sequence[Path], outputs: Sequence[str]) -> None
         if output != "-" and os.path.realpath(output) in taken:
             raise ThorinError(f"writing {output} would overwrite another file of this compilation")
         taken.add(os.path.realpath(output))
-
-
-def _rule(output: str, inputs: Sequence[Path]) -> str:
-    """Each input is also a target without a recipe, so that Make goes on when one has been deleted."""
-    names = [_escape(str(path)) for path in inputs]
-    return "\n".join([" \\\n  ".join([f"{_escape(output)}:", *names]), *[f"{name}:" for name in names], ""])
-
-
-def _escape(name: str) -> str:
-    if "\n" in name:
-        raise ThorinError(f"a depfile cannot name {name!r}, which contains a line break")
-    return re.sub(r"(\\*)([ \t#:])", r"\1\1\\\2", name).replace("$", "$$")

@@ -5,9 +5,12 @@ from __future__ import annotations
 import errno
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from thorin.ir.source import ThorinError
+
+MAX_LINKS = 40  # as many as Linux follows
 
 
 def write(destination: str, data: str | bytes, executable: bool = False) -> None:
@@ -16,8 +19,11 @@ def write(destination: str, data: str | bytes, executable: bool = False) -> None
     try:
         if destination == "-":
             _write_stdout(data)
+        elif (number := descriptor(destination)) is not None:
+            with open(number, "wb", closefd=False) as file:
+                file.write(data)
         elif _is_replaceable(destination):
-            _replace(Path(os.path.realpath(destination)), data, 0o777 if executable else 0o666)
+            _replace(Path(os.path.realpath(destination)), data, executable)
         else:
             with open(destination, "wb") as file:
                 file.write(data)
@@ -26,6 +32,18 @@ def write(destination: str, data: str | bytes, executable: bool = False) -> None
     except OSError as error:
         name = "to standard output" if destination == "-" else destination
         raise ThorinError(f"cannot write {name}: {error.strerror}") from None
+
+
+def descriptor(path: str) -> int | None:
+    """The open file that a path such as /dev/stdout stands for. Others may write to it too, and it may have no name."""
+    for _ in range(MAX_LINKS):
+        folder, name = os.path.split(path)
+        if name.isdecimal() and os.path.exists(path) and os.path.realpath(folder) == os.path.realpath("/dev/fd"):
+            return int(name)
+        if not os.path.islink(path):
+            break
+        path = os.path.join(folder, os.readlink(path))
+    return None
 
 
 def abandon_stdout() -> None:
@@ -50,15 +68,27 @@ def _write_stdout(data: bytes) -> None:
 def _is_replaceable(destination: str) -> bool:
     """A device such as /dev/null must stay. A folder and a read-only file are left for `open` to refuse."""
     if os.path.exists(destination):
-        return os.path.isfile(destination) and os.access(destination, os.W_OK)
+        path = Path(os.path.realpath(destination))
+        return path.is_file() and os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
     return bool(os.path.basename(destination))
 
 
-def _replace(path: Path, data: bytes, mode: int) -> None:
+def _replace(path: Path, data: bytes, executable: bool) -> None:
+    mode = 0o777 if executable else 0o666
     temporary = path.with_name(f".thorin-py.{os.urandom(6).hex()}.tmp")
     try:
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            if path.exists():
+                _inherit(file.fileno(), path.stat(), executable)
             file.write(data)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _inherit(file: int, old: os.stat_result, executable: bool) -> None:
+    """Keep the owner and the permissions, where that is allowed. Whoever may read an executable may run it."""
+    with suppress(OSError):
+        os.fchown(file, old.st_uid, old.st_gid)
+    with suppress(OSError):
+        os.fchmod(file, old.st_mode & 0o777 | ((old.st_mode & 0o444) >> 2 if executable else 0))

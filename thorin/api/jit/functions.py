@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import re
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -107,7 +108,8 @@ class _Runtime:
     @cached_property
     def _analysed(self) -> Code:
         """The code with all that LLVM can infer about it, whatever the level of the code that runs."""
-        return Code(self._text, self._target, 2)
+        text = re.sub(r"(?m)^(define .*) nobuiltin\b", r"\1", self._text)  # LLVM infers nothing for such a function
+        return Code(text, self._target, 2)
 
 
 class _Running(threading.local):

@@ -32,8 +32,15 @@ _KEYWORDS = frozenset(
     template this thread_local throw true try typedef typeid typename typeof typeof_unqual union unsigned using virtual
     void volatile wchar_t while xor xor_eq""".split()
 )
-# What a compiler or a standard header is likely to have defined.
-_TAKEN = re.compile(r"_[A-Z_].*|.*_t|.*_(MIN|MAX|WIDTH)|linux|unix|errno|complex|std(in|out|err)|I|EOF|NULL|NAN")
+# What the compiler and the header's own includes may define.
+_RESERVED = re.compile(
+    r"""_[A-Z_].* | linux | unix | u?int((_least|_fast)?\d+|ptr|max)_t
+    | (U?INT((_LEAST|_FAST)?\d+|PTR|MAX)|PTRDIFF|SIG_ATOMIC|SIZE|WCHAR|WINT)_(MIN|MAX|WIDTH|C)""",
+    re.VERBOSE,
+)
+# What another standard header is likely to have defined.
+_TAKEN = re.compile(r".*_t|.*_(MIN|MAX|WIDTH)|errno|complex|std(in|out|err)|I|EOF|NULL|NAN")
+_GLOBALS = "std", "main"  # a member can have these names
 _FLOATS = {2: "_Float16", 4: "float", 8: "double"}
 _MAX_HINT = 200  # a hint grows with each level of nesting
 
@@ -62,8 +69,8 @@ def header(world: World) -> str:
     writer = _Writer(set(exports))
     prototypes = []
     for name, function in exports.items():
-        if name in _KEYWORDS or not (name.isascii() and name.isidentifier()):
-            message = f"the export `{name}` cannot be declared in a header: its name is not an identifier in C and C++"
+        if _is_reserved(name) or name in _GLOBALS or not (name.isascii() and name.isidentifier()):
+            message = f"the export `{name}` cannot be declared in a header: C or C++ does not allow that name"
             raise ThorinError(message, world.exports[name].span)
         prototypes.append(f"{writer.function(function, name, name)};")
     definitions = writer.definitions()
@@ -128,14 +135,19 @@ class _Writer:
                 return self._declare(pointee, declarator, hint)
             case Struct() as struct:
                 if struct not in self.names:
-                    self.names[struct] = _identifier(struct.name or hint[:_MAX_HINT], self._taken)
+                    wish = struct.name or hint[:_MAX_HINT]
+                    self.names[struct] = _identifier(wish + "_" * (wish in _GLOBALS), self._taken)
                 return f"struct {self.names[struct]} {declarator}"  # a parameter's name may hide the typedef
+
+
+def _is_reserved(name: str) -> bool:
+    return name in _KEYWORDS or bool(_RESERVED.fullmatch(name))
 
 
 def _identifier(wish: str, taken: set[str]) -> str:
     """A new identifier that is close to `wish`."""
     base = re.sub(r"\W", "_", wish, flags=re.ASCII)
-    if base in _KEYWORDS or _TAKEN.fullmatch(base):
+    if _is_reserved(base) or _TAKEN.fullmatch(base):
         base = f"x{base}_" if base.startswith("_") else f"{base}_"
     name, count = base, 1
     while name in taken:

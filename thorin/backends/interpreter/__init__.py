@@ -99,7 +99,8 @@ def _run(
         sys.stdout.flush()
     with roomy():
         plans = Plans(world, entry)
-        if not any(isinstance(node, Lam) and node.foreign for node in plans.graph):
+        c_functions = [node.name or "" for node in plans.graph if isinstance(node, Lam) and node.foreign]
+        if not c_functions:
             with nullcontext(output) if output else open(1, "wb", closefd=False) as stream:
                 return work(Interpreter(world, plans, Memory(world, trusting=False), stream, check_leaks))
 
@@ -112,7 +113,7 @@ def _run(
             machine.foreign = Foreign(machine, loaded, child)
             return work(machine)
 
-        with libraries([Path(file) for file in link]) as loaded:
+        with libraries([Path(file) for file in link], c_functions) as loaded:
             child = Child(node.span for node in plans.graph if node.type is world.never)
             return child.run(work_with_c, output)
 

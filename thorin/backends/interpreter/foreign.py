@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from thorin.analysis.c_signature import fields, holds_data, is_aggregate, parameters
+from thorin.backends.c.variadic import fixed_parameters
 from thorin.backends.interpreter.isolation import Child
 from thorin.backends.interpreter.machine import Interpreter
 from thorin.backends.interpreter.memory import Pointer
@@ -25,6 +26,7 @@ from thorin.ir.source import ThorinError
 
 _INTEGERS = {1: ctypes.c_uint8, 2: ctypes.c_uint16, 4: ctypes.c_uint32, 8: ctypes.c_uint64}
 _FLOATS = {4: ctypes.c_float, 8: ctypes.c_double}
+_PROMOTIONS = {ctypes.c_uint8: ctypes.c_uint32, ctypes.c_uint16: ctypes.c_uint32, ctypes.c_float: ctypes.c_double}
 
 
 class Foreign:
@@ -41,6 +43,7 @@ class Foreign:
             reason = str(error).partition(": ")[2]
             raise self.world.error(f"the interpreter cannot load the linked files: {reason}") from None
         self._addresses: dict[Lam, int] = {}
+        self._fixed: dict[tuple[int, Def], int | None] = {}
         self._prototypes: dict[Def, tuple[Signature, Any]] = {}
         self._callbacks: dict[tuple[Function, Def], Any] = {}
 
@@ -50,6 +53,8 @@ class Foreign:
             system = _find(self.system, lam)
             own = [address for library in self.libraries if (address := _find(library, lam)) not in (0, system)]
             self._addresses[lam] = own[0] if own else system
+            params = parameters(self.world, Signature(self.world, lam.type).inputs)
+            self._fixed[self._addresses[lam], lam.type] = fixed_parameters(lam.name, params)
         if not self._addresses[lam]:
             raise self.world.error(f"the C function `{lam.name}` is not defined; name its file with --link")
         return self._addresses[lam]
@@ -63,6 +68,10 @@ class Foreign:
             return returns_to, build(world, signature.output or world.unit_type, lambda _: 0)
         leaves = scalars([strip(world, t, v, self._to_c) for t, v in zip(signature.inputs, values, strict=True)])
         args = [_assemble(c_type, leaves) for c_type in prototype._argtypes_]
+        fixed = self._fixed.get((address, type))
+        if fixed is not None:  # ctypes takes the arguments beyond the prototype for those of `...`
+            args[fixed:] = map(_promote, prototype._argtypes_[fixed:], args[fixed:])
+            prototype = ctypes.CFUNCTYPE(prototype._restype_, *prototype._argtypes_[:fixed])
         self.machine.output.flush()
         self.child.mark(here)
         result = prototype(address)(*args)
@@ -122,8 +131,11 @@ class Foreign:
 
 
 @contextmanager
-def libraries(files: Sequence[Path]) -> Iterator[list[str]]:
-    """The shared libraries that hold `files`, in order. C sources and objects make one library together."""
+def libraries(files: Sequence[Path], functions: Iterable[str]) -> Iterator[list[str]]:
+    """The shared libraries that hold `files`, in order. C sources and objects make one library together.
+
+    It has those `functions` that a static library defines.
+    """
     for file in files:
         if not file.is_file():
             raise ThorinError(f"cannot link {file}: there is no such file")
@@ -132,9 +144,8 @@ def libraries(files: Sequence[Path]) -> Iterator[list[str]]:
         yield [str(file) for file in files]
         return
     target = find_target(None)
-    with toolchain.linked(
-        b"", target, files, toolchain.shared_flags(target, complete=False)
-    ) as built:  # no code of ours
+    flags = toolchain.shared_flags(target, complete=False) + toolchain.need_flags(target, functions)
+    with toolchain.linked([], target, files, flags) as built:
         yield list(dict.fromkeys(str(file if toolchain.is_shared(file) else built) for file in files))
 
 
@@ -153,6 +164,10 @@ def _assemble(c_type: Any, leaves: Iterator[Any]) -> Any:
     if issubclass(c_type, ctypes.Structure):
         return c_type(*[_assemble(member[1], leaves) for member in c_type._fields_])
     return next(leaves)
+
+
+def _promote(c_type: Any, value: Any) -> Any:
+    return value if isinstance(value, ctypes.Structure) else _PROMOTIONS.get(c_type, c_type)(value)
 
 
 def _take_apart(value: Any) -> list[Any]:

@@ -13,6 +13,8 @@ from thorin.analysis.call_graph import CallGraph
 from thorin.analysis.calls import result_of
 from thorin.analysis.escape import Escapes
 from thorin.analysis.flow import Flow
+from thorin.analysis.returns import raw_sides
+from thorin.backends.c.variadic import fixed_parameters
 from thorin.backends.llvm.abi import CSignature
 from thorin.backends.llvm.conventions import signatures
 from thorin.backends.llvm.function import Calls, Function
@@ -56,6 +58,7 @@ class Emitter:
         # The prefix keeps these apart from the symbols of C, and the `$` from those of the run-time library.
         self._names = {lam: f"@thorin.{stem(lam.name, 'lambda')}${i}" for i, lam in enumerate(self.flow.functions)}
         self._c_signatures: dict[Def, CSignature] = {}
+        self._c_addresses: dict[Lam, str] = {}
 
     def module(self) -> str:
         entries = [self._entry(lam, c_symbol(name, lam), "") for name, lam in self.world.exports.items()]
@@ -70,13 +73,13 @@ class Emitter:
         return self._names[function]
 
     def c_address(self, function: Lam) -> str:
-        name = function.name or "" if function.foreign else self._names[function][1:] + ".c"
-        if name not in self.text.items:
+        if function not in self._c_addresses:
             if function.foreign:
-                self.text.declare(name, self.c_signature(function).declaration(c_symbol(name, function)))
+                self._c_addresses[function] = self._import(function)
             else:
-                self.text.declare(name, self._entry(function, symbol(name), "internal "))
-        return symbol(name)
+                name = self._names[function][1:] + ".c"
+                self._c_addresses[function] = self.text.declare(name, self._entry(function, symbol(name), "internal "))
+        return self._c_addresses[function]
 
     def c_signature(self, function: Def) -> CSignature:
         if function.type not in self._c_signatures:
@@ -101,6 +104,18 @@ class Emitter:
         flow = self.flow
         return {flow.function_of[block] for block, body in flow.bodies.items() if any(map(is_slot, body.effects))}
 
+    def _import(self, function: Lam) -> str:
+        """A variadic function gets an adapter with the declared parameters, so that a pointer to it works too."""
+        name, declared = function.name or "", self.c_signature(function)
+        fixed = fixed_parameters(name, raw_sides(self.world, function.type.dom)[0])
+        if fixed is None:
+            return self.text.declare(name, declared.declaration(c_symbol(name, function)))
+        b, variadic = Calls(self), CSignature(self.world, self.target, self.types, function.type.dom, fixed)
+        callee = self.text.declare(name, variadic.declaration(symbol(name)))
+        adapter = f"thorin.{name}$fixed.{len(self._c_addresses)}"
+        header = declared.entry(b, symbol(adapter), lambda args: variadic.call(b, callee, args))
+        return self.text.declare(adapter, _definition(f"internal {header}", b))
+
     def _entry(self, function: Lam, name: str, linkage: str) -> str:
         self.world.here = function.span
         b, signature = Calls(self), self.signatures[function]
@@ -114,4 +129,8 @@ class Emitter:
             return b.invoke(signature, self.address(function), args)
 
         header = self.c_signature(function).entry(b, name, call)
-        return "\n".join([f"define {linkage}{header} nobuiltin {{", "start:", *b.allocas, *b.lines, "}"])
+        return _definition(f"{linkage}{header} nobuiltin", b)
+
+
+def _definition(header: str, b: Calls) -> str:
+    return "\n".join([f"define {header} {{", "start:", *b.allocas, *b.lines, "}"])

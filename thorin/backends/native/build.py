@@ -10,7 +10,7 @@ from pathlib import Path
 from thorin.backends.llvm.targets import Target
 from thorin.backends.native import toolchain
 from thorin.backends.native.codegen import Code
-from thorin.backends.native.loader import Library, load_object, load_shared
+from thorin.backends.native.loader import Library, Rivals, complete, load_object, load_shared
 from thorin.ir.nodes import Lam
 from thorin.ir.source import Note, ThorinError
 from thorin.ir.walk import nodes
@@ -57,21 +57,24 @@ class Build:
         with self.linked([]) as path:
             return path.read_bytes()
 
-    def shared_library(self) -> bytes:
-        with self.linked(toolchain.shared_flags(self._target, complete=False)) as path:
+    def shared_library(self, name: str) -> bytes:
+        flags = toolchain.shared_flags(self._target, complete=False) + toolchain.name_flags(self._target, name)
+        with self.linked(flags) as path:
             return path.read_bytes()
 
     def load(self, exports: Sequence[str]) -> Library:
         if self.uses_compiler:
-            with self.linked(toolchain.shared_flags(self._target, complete=True)) as path:
-                return load_shared(path, exports)
+            rivals = Rivals(self.imports, self._files)
+            with self.linked(toolchain.shared_flags(self._target, complete=True), rivals.objects()) as path:
+                return load_shared(path, exports, rivals)
+        complete(self._code)
         with self._blaming_declarations():
             return load_object(self.object(), self.imports, exports, self._files)
 
     @contextmanager
-    def linked(self, flags: Sequence[str]) -> Iterator[Path]:
+    def linked(self, flags: Sequence[str], extra: Sequence[bytes] = ()) -> Iterator[Path]:
         """What the C compiler makes of the program and the files, in a temporary folder."""
-        linking = toolchain.linked(self.object(), self._target, self._files, [f"-O{self._level}", *flags])
+        linking = toolchain.linked([self.object(), *extra], self._target, self._files, [f"-O{self._level}", *flags])
         with self._blaming_declarations(), linking as path:
             yield path
 
@@ -94,16 +97,17 @@ class Build:
         return {node.name: node for node in graph if isinstance(node, Lam) and node.foreign and node.name}
 
 
-_UNLINKED = {"assembly": Build.assembly, "object": Build.object}
-_LINKED = {"library": Build.shared_library, "executable": Build.executable}
-
-
-def product(kind: str, link: Sequence[Path]) -> Callable[[Build], bytes]:
+def product(kind: str, link: Sequence[Path], name: str) -> Callable[[Build], bytes]:
     """The method that makes one kind of file."""
-    methods = _UNLINKED | _LINKED
+    methods: dict[str, Callable[[Build], bytes]] = {
+        "assembly": Build.assembly,
+        "object": Build.object,
+        "library": lambda build: build.shared_library(name),
+        "executable": Build.executable,
+    }
     if kind not in methods:
         raise ThorinError(f"cannot build `{kind}`; the kinds are {', '.join(methods)}")
-    if link and kind not in _LINKED:
+    if link and kind not in ("library", "executable"):
         raise ThorinError("only an executable or a shared library can be linked with other files")
     return methods[kind]
 

@@ -9,30 +9,41 @@ from collections.abc import Collection
 from llvmlite import binding as llvm
 
 from thorin.backends.llvm.targets import Target
+from thorin.backends.native.stack import on_large_stack
 
 
 class Code:
     """An optimized LLVM module. `tuned` code is for this processor only. LLVM assumes nothing of `opaque` functions."""
 
+    @on_large_stack
     def __init__(
         self, text: str, target: Target, level: int, tuned: bool = False, opaque: Collection[str] = ()
     ) -> None:
         self._machine = _machine(target, level, tuned)
         text = _without_builtins(text, opaque) if opaque else text
-        context = llvm.create_context()
-        # The data layout must be known while the text is parsed, which is when loads and stores get their alignment.
-        self._module = llvm.parse_assembly(f'target datalayout = "{self._machine.target_data}"\n{text}', context)
-        close_after(self, self._module, context)
-        self._module.triple = target.triple
+        self._context, self._triple = llvm.create_context(), target.triple
+        self._module = self._parse(text)
+        close_after(self, self._module, self._context)
         self._module.verify()
         options = llvm.create_pipeline_tuning_options(speed_level=level)
         options.loop_vectorization = options.slp_vectorization = level > 1
         builder = llvm.create_pass_builder(self._machine, options)
-        builder.getModulePassManager().run(self._module, builder)
+        passes = builder.getModulePassManager()
+        passes.run(self._module, builder)
+        llvm.NewPassManager._dispose(passes)  # `close` finds an empty method of that name first
+        passes.detach()
 
+    def add(self, text: str, private: str | None = None) -> None:
+        """Add definitions as they are. Only this module sees the function that is `private`."""
+        self._module.link_in(self._parse(text))
+        if private:
+            self._module.get_function(private).linkage = "internal"
+
+    @on_large_stack
     def object(self) -> bytes:
         return bytes(self._machine.emit_object(self._module))
 
+    @on_large_stack
     def assembly(self) -> str:
         return str(self._machine.emit_assembly(self._module))
 
@@ -45,6 +56,12 @@ class Code:
         """Whether the optimizer has proved that nothing is written through a parameter."""
         parameter = list(self._module.get_function(function).arguments)[position]
         return not {b"readonly", b"readnone"}.isdisjoint(parameter.attributes)
+
+    def _parse(self, text: str) -> llvm.ModuleRef:
+        # The data layout must be known while the text is parsed, which is when loads and stores get their alignment.
+        module = llvm.parse_assembly(f'target datalayout = "{self._machine.target_data}"\n{text}', self._context)
+        module.triple = self._triple
+        return module
 
 
 def close_after(owner: object, *resources: llvm.ffi.ObjectRef) -> None:

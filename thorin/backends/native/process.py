@@ -13,6 +13,7 @@ from thorin.backends.c.exports import signature
 from thorin.backends.c.types import Int, Pointer, bare, flatten, is_empty
 from thorin.backends.llvm.targets import find_target
 from thorin.backends.native.build import Build
+from thorin.backends.native.loader import keep_until_exit
 from thorin.ir.source import ThorinError
 from thorin.ir.world import World
 from thorin.passes.manager import Observer
@@ -58,6 +59,7 @@ def _call(build: Build, argv: Sequence[str]) -> int:
     main = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)(library.addresses["main"])
     words = [ctypes.create_string_buffer(os.fsencode(word)) for word in argv]
     pointers = (ctypes.c_void_p * (len(words) + 1))(*map(ctypes.addressof, words))
+    keep_until_exit(library, words, pointers)  # exit handlers and other threads outlive `main`
     libc = ctypes.CDLL(None)
     _default_signals()
     status: int = main(len(words), pointers, ctypes.c_void_p.in_dll(libc, "environ"))

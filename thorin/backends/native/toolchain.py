@@ -7,7 +7,7 @@ import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -44,12 +44,23 @@ def shared_flags(target: Target, complete: bool) -> list[str]:
     """The flags for a shared library. A `complete` one leaves no symbol for the program that loads it to define."""
     if target.system == "macos":
         return ["-shared"] if complete else ["-shared", "-Wl,-undefined,dynamic_lookup"]
-    return ["-shared", "-Wl,-Bsymbolic-functions", *["-Wl,-z,defs"] * complete]
+    return ["-shared", "-Wl,-Bsymbolic-functions", *["-Wl,-z,defs,--no-as-needed"] * complete]
+
+
+def name_flags(target: Target, name: str) -> list[str]:
+    """The clients of a library for macOS look for it at the path that it records, by default a temporary one."""
+    return ["-Xlinker", "-install_name", "-Xlinker", name] if target.system == "macos" else []
+
+
+def need_flags(target: Target, functions: Iterable[str]) -> list[str]:
+    """The flags that take functions from a static library although no object calls them."""
+    prefix = "_" if target.system == "macos" else ""
+    return [word for name in functions for word in ("-Xlinker", "-u", "-Xlinker", prefix + name)]
 
 
 @contextmanager
-def linked(code: bytes, target: Target, files: Sequence[Path], flags: Sequence[str]) -> Iterator[Path]:
-    """Link an object with C sources, objects and libraries. The result is in a temporary folder."""
+def linked(objects: Sequence[bytes], target: Target, files: Sequence[Path], flags: Sequence[str]) -> Iterator[Path]:
+    """Link our `objects` with C sources, objects and libraries. The result is in a temporary folder."""
     command = compiler()
     if command is None:
         raise ThorinError("linking needs a C compiler", None, Note("install one, or name it in the variable CC"))
@@ -58,9 +69,10 @@ def linked(code: bytes, target: Target, files: Sequence[Path], flags: Sequence[s
     folders = [str(file.parent) for file in files if is_shared(file)]
     search = [word for folder in folders for word in ("-Xlinker", "-rpath", "-Xlinker", folder)]
     with TemporaryDirectory(prefix="thorin-py-") as scratch:
-        program, output = Path(scratch, "thorin.o"), Path(scratch, "linked")
-        program.write_bytes(code)
-        _run([*command, "-fPIC", *flags, "-o", str(output), str(program), *map(str, files), *search, "-lm"])
+        ours, output = [Path(scratch, f"thorin{i}.o") for i in range(len(objects))], Path(scratch, "linked")
+        for path, code in zip(ours, objects, strict=True):
+            path.write_bytes(code)
+        _run([*command, "-fPIC", *flags, "-o", str(output), *map(str, [*ours, *files]), *search, "-lm"])
         if not output.is_file():
             raise ThorinError(f"`{command[0]}` wrote no output")
         yield output

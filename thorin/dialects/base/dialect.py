@@ -43,6 +43,10 @@ class Dialect:
         return op(sub) if op else None
 
 
+def declarations_file(dialect: Dialect) -> Path | None:
+    return dialect._declarations if isinstance(dialect._declarations, Path) else None
+
+
 def built_in(name: str, module_file: str) -> Dialect:
     """The dialect that is declared in `NAME.thorin`, next to its module."""
     return Dialect(name, Path(module_file).with_name(f"{name}.thorin"))

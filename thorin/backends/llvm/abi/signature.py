@@ -15,6 +15,8 @@ from thorin.dialects.base.layout import is_large, layout
 from thorin.ir.nodes import Def
 from thorin.ir.world import World
 
+_PROMOTIONS = {"float": ("fpext", "double"), "i8": ("zext", "i32"), "i16": ("zext", "i32")}
+
 
 class Scalar:
     """A parameter or a result that is one LLVM value in C too."""
@@ -30,6 +32,20 @@ class Scalar:
 
     def receive(self, b: Block, c_values: list[str]) -> list[str]:
         return [memory.narrow(b, self.type, c_values[0])]
+
+
+class Promoted(Scalar):
+    """An argument in the place of `...`, where C widens a `float` to a `double` and a narrow integer to an `int`."""
+
+    def __init__(self, types: Types, type: Def) -> None:
+        super().__init__(types, type)
+        self._narrow = self.c_types[0]
+        self._cast, wide = _PROMOTIONS.get(self._narrow, ("", self._narrow))
+        self.c_types, self.extension = [wide], ""
+
+    def send(self, b: Block, values: list[str]) -> list[str]:
+        [value] = super().send(b, values)
+        return [b.instr(f"{self._cast} {self._narrow} {value} to {self.c_types[0]}") if self._cast else value]
 
 
 class Struct:
@@ -78,10 +94,11 @@ class Struct:
 class CSignature:
     """The C function for the domain `[M, params..., .Cn [M, results...]]`.
 
-    Values are LLVM text without their types, one for each parameter or result.
+    Values are LLVM text without their types, one for each parameter or result. For a variadic function, which can only
+    be called, `fixed` counts the parameters before the `...`.
     """
 
-    def __init__(self, world: World, target: Target, types: Types, dom: Def) -> None:
+    def __init__(self, world: World, target: Target, types: Types, dom: Def, fixed: int | None = None) -> None:
         params, returned = raw_sides(world, dom)
         results = returned or []
         check_count(world, params)
@@ -93,18 +110,23 @@ class CSignature:
         convention = CONVENTIONS[target.arch]()
         is_scalar = len(results) == 1 and not is_aggregate(results[0])
         self._result = Scalar(types, results[0]) if is_scalar else Struct(types, results, convention.result)
-        self._params = [_parameter(types, param, convention) for param in params]
+        self._fixed = fixed
+        kinds = [Scalar if fixed is None or position < fixed else Promoted for position in range(len(params))]
+        self._params = [_parameter(types, param, convention, kind) for param, kind in zip(params, kinds, strict=True)]
         # A large result is written through a pointer, which comes before the parameters.
         self._hidden = self._result if isinstance(self._result, Struct) and self._result.by_address else None
         self._returned = [] if self._hidden else self._result.c_types
 
     def declaration(self, symbol: str) -> str:
-        return f"declare {self._result_type()} {symbol}({', '.join(self._parameter_types(sending=True))})"
+        params = self._parameter_types(sending=True) if self._fixed is None else self._variadic_types(self._fixed)
+        return f"declare {self._result_type()} {symbol}({', '.join(params)})"
 
     def call(self, b: Block, callee: str, args: list[str]) -> list[str]:
         """Call a C function, and return its results."""
         room = [b.alloca(self._hidden.room)] if self._hidden else []
         sent = [value for param, arg in zip(self._params, args, strict=True) for value in param.send(b, [arg])]
+        if self._fixed is not None:
+            callee = f"({', '.join(self._variadic_types(self._fixed))}) {callee}"
         call = f"call {self._result_type()} {callee}({_typed(self._parameter_types(sending=True), room + sent)})"
         if not self._returned:
             b.do(call)
@@ -146,12 +168,17 @@ class CSignature:
         params = [self._hidden, *self._params] if self._hidden else self._params
         return [_words(type, p.attributes, p.extension if sending else "") for p in params for type in p.c_types]
 
+    def _variadic_types(self, fixed: int) -> list[str]:
+        return [*["ptr"] * bool(self._hidden), *[type for p in self._params[:fixed] for type in p.c_types], "..."]
 
-def _parameter(types: Types, type: Def, convention: Convention) -> Scalar | Struct:
+
+def _parameter(
+    types: Types, type: Def, convention: Convention, scalar: Callable[[Types, Def], Scalar]
+) -> Scalar | Struct:
     if is_aggregate(type):
         return Struct(types, [type], convention.struct)
     convention.scalar(types.of(type))
-    return Scalar(types, type)
+    return scalar(types, type)
 
 
 def _typed(types: list[str], values: list[str]) -> str:
