@@ -1,12 +1,14 @@
 """The graph algorithms, against their definitions."""
 
 import random
+from itertools import product
 
 import pytest
 
 import thorin
 from thorin.analysis.dominators import Dominators
 from thorin.ir.nodes import Lam, Var
+from thorin.ir.varsets import VarSets
 from thorin.ir.walk import components, nodes, reachable
 
 
@@ -52,19 +54,14 @@ def test_free_variables_of_mutually_recursive_lambdas(seed):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_sets_of_free_variables_are_interned_sets(seed):
-    rng, world = random.Random(seed), thorin.parse("").world
-    variables = [world.var(world.nat) for _ in range(40)]
-    terms, interned = [(var, frozenset([var])) for var in variables], {}
-    for _ in range(400):
-        (a, in_a), (b, in_b), var = rng.choice(terms), rng.choice(terms), rng.choice(variables)
-        term, expected = world.tuple([a, b]), in_a | in_b
-        if rng.random() < 0.4:
-            lam = world.lam(world.pi(world.nat, term.type), var=var)
-            term, expected = world.define(lam, term), expected - {var}
-        free = world.free.of(term)
-        assert free.to_list() == [var for var in reversed(variables) if var in expected]
-        assert free.age == max([var.gid for var in expected], default=-1)
-        assert all(world.free.contains(term, var) == (var in expected) for var in variables)
-        assert interned.setdefault(expected, free) is free
-        terms.append((term, expected))
+def test_sets_of_variables(seed):
+    rng, world, sets = random.Random(seed), thorin.parse("").world, VarSets()
+    variables = rng.sample([world.var(world.nat) for _ in range(100)], 40)
+    samples = [frozenset(rng.sample(variables, rng.choice([0, 1, 2, 5, 20, 38]))) for _ in range(20)]
+    for a, b in product(samples, samples):
+        for operation, expected in (sets.union, a | b), (sets.difference, a - b), (sets.intersection, a & b):
+            found = operation(sets.of(a), sets.of(b))
+            assert found is sets.of(expected)
+            assert found.to_list() == sorted(expected, key=lambda var: -var.gid)
+            assert found.age == max([var.gid for var in expected], default=-1)
+            assert {var for var in variables if var in found} == expected

@@ -36,14 +36,20 @@ class Dominators(Generic[T]):
         depth, parent, jump = self.depth, self.parent, self._jump
         if depth[a] < depth[b]:
             a, b = b, a
-        while depth[a] > depth[b]:
-            a = jump[a] if depth[jump[a]] >= depth[b] else parent[a]
+        a = self.ancestor(a, depth[b])
         while a != b:
             a, b = (parent[a], parent[b]) if jump[a] == jump[b] else (jump[a], jump[b])
         return a
 
+    def ancestor(self, node: T | None, level: int) -> T | None:
+        """The dominator of `node` at a depth of `level`, or `node` itself if it is no deeper."""
+        depth, parent, jump = self.depth, self.parent, self._jump
+        while depth[node] > level:
+            node = jump[node] if depth[jump[node]] >= level else parent[node]
+        return node
+
     def dominates(self, a: T, b: T) -> bool:
-        return self.common(a, b) == a
+        return self.ancestor(b, self.depth[a]) == a
 
     def tops(self) -> dict[T, T]:
         """For each node, its outermost dominator."""

@@ -19,6 +19,7 @@ from thorin.analysis.liveness import Liveness
 from thorin.analysis.variables import Variables, maker_of, on_stack
 from thorin.dialects.base import Counting, holds_reference, meaning_of_effect
 from thorin.ir.nodes import App, Def, Lam, is_op
+from thorin.ir.varsets import EMPTY
 from thorin.ir.walk import reachable
 
 # Where it is decided whether a root is owned: by a convention, or for one parameter of a block. None if it always is.
@@ -113,13 +114,13 @@ class Ownership:
         for block in self.flow.bodies:
             passed = [(arg, to) for arg, to in self._passed(block) if to not in variables.parent]
             must = block in self._jumps or calls.leaves_for_good(block)
-            live = self.liveness.on_exit(block) if passed and not must else set()
+            live = self.liveness.on_exit(block) if passed and not must else EMPTY
             for arg, receiver in passed:
                 if must or (
                     isinstance(receiver, Parameter) and receiver.target in self._allocating and not on_stack(arg)
                 ):
                     for line in map(variables.lineage, variables.behind(arg)):
-                        if live.isdisjoint(line):
+                        if not any(variable in live for variable in line):
                             passes_on.setdefault(self._decider(line[-1]), []).append(receiver)
         return reachable([None], lambda decider: passes_on.get(decider, ()))
 

@@ -18,15 +18,18 @@ from thorin.analysis.flow import Flow
 from thorin.dialects import clos
 from thorin.dialects.base import Counting, holds_reference, is_effect, meaning_of_effect
 from thorin.ir.nodes import App, Def, Extract, Lit, is_op
+from thorin.ir.varsets import VarSet, VarSets
 
 
 class Variables:
     def __init__(self, flow: Flow) -> None:
         self.world = world = flow.world
+        self.sets = VarSets[Def]()
         self.parent: dict[Def, Def] = {}
-        self.children: dict[Def, list[Def]] = {}
+        self._children: dict[Def, list[Def]] = {}
         self.views: dict[Def, list[App]] = {}  # the effects that look into each record
         self._behind: dict[Def, list[Def]] = {}
+        self._below: dict[Def, VarSet[Def]] = {}
         for effect in flow.effects:
             record = operands_of(world, effect)[0] if meaning_of_effect(effect).counting is Counting.VIEWS else None
             if record and self.is_variable(record):
@@ -35,7 +38,7 @@ class Variables:
 
     def link(self, child: Def, parent: Def) -> None:
         self.parent[child] = parent
-        self.children.setdefault(parent, []).append(child)
+        self._children.setdefault(parent, []).append(child)
 
     def is_variable(self, value: Def) -> bool:
         return self.behind(value) == [value]
@@ -52,6 +55,13 @@ class Variables:
         while line[-1] in self.parent:
             line.append(self.parent[line[-1]])
         return line
+
+    def below(self, variable: Def) -> VarSet[Def]:
+        """Its descendants. Ask only once all that can be live are linked."""
+        if variable not in self._below:
+            children = self._children.get(variable, [])
+            self._below[variable] = self.sets.union_of([self.sets.of(children), *[self.below(c) for c in children]])
+        return self._below[variable]
 
     def _find(self, value: Def) -> list[Def]:
         if pack := on_stack(value):

@@ -1,54 +1,25 @@
-"""Free variables, from which all scopes follow.
-
-A set is an interned binary trie over the ages of its variables, after Okasaki and Gill, "Fast Mergeable Integer Maps"
-(1998). Sets that differ in one variable share all but one path, so those of a whole program take little more than
-linear space. Each set knows its youngest variable, which is that of the innermost binder.
-"""
+"""Free variables, from which all scopes follow. The youngest in a node's set is that of its innermost binder."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from heapq import heappop, heappush
 
-from attrs import define
-
 from thorin.ir.nodes import Binder, Def, Hole, Var
-from thorin.ir.walk import reachable
+from thorin.ir.varsets import EMPTY, VarSet, VarSets
 
-
-@define(eq=False, repr=False, weakref_slot=False)
-class VarSet:
-    var: Var  # the youngest
-    age: int  # the gid of `var`; -1 in the empty set
-    level: int  # the ages differ only in this many low bits
-    halves: tuple[VarSet, ...]  # the older and the younger, which the highest of those bits tells apart; or none
-
-    def to_list(self) -> list[Var]:
-        return variables_in([self])
-
-
-EMPTY = VarSet.__new__(VarSet)
-EMPTY.age, EMPTY.level, EMPTY.halves = -1, 0, ()
-
-
-def variables_in(sets: Iterable[VarSet]) -> list[Var]:
-    """The variables of all these sets, youngest first."""
-    found = {part.var for part in reachable(sets, lambda part: part.halves) if part is not EMPTY}
-    return sorted(found, key=lambda var: -var.gid)
+__all__ = ["EMPTY", "FreeVars"]
 
 
 class FreeVars:
     """Computes free variables on demand, and caches them on the nodes."""
 
     def __init__(self) -> None:
-        self._singles: dict[Var, VarSet] = {}
-        self._joins: dict[tuple[VarSet, ...], VarSet] = {}
-        self._unions: dict[tuple[VarSet, VarSet], VarSet] = {}
+        self._sets = VarSets[Var]()
         # What was cached after an unfinished node was seen has to go when that node is finished.
         self._unfinished: dict[Def, int] = {}
         self._provisional: list[Def] = []
 
-    def of(self, node: Def) -> VarSet:
+    def of(self, node: Def) -> VarSet[Var]:
         if node.free is None:
             order: list[Def] = []
             cyclic: list[Def] = []
@@ -61,11 +32,7 @@ class FreeVars:
         return node.free
 
     def contains(self, node: Def, var: Var) -> bool:
-        part = self.of(node)
-        while part.age > var.gid and part.halves:
-            older, younger = part.halves
-            part = older if var.gid <= older.age else younger
-        return part.age == var.gid
+        return var in self.of(node)
 
     def finished(self, node: Def) -> None:
         """Note that a binder got its operands, or a hole its solution."""
@@ -115,55 +82,15 @@ class FreeVars:
                         waiting.add(user)
                         heappush(heap, user)
 
-    def _gather(self, node: Def) -> VarSet:
-        free = EMPTY
+    def _gather(self, node: Def) -> VarSet[Var]:
+        sets, free = self._sets, EMPTY
         for op in node.ops:
             more = op.free
             if more is not EMPTY and more is not free and more is not None:
-                free = more if free is EMPTY else self._union(free, more)
+                free = more if free is EMPTY else sets.union(free, more)
         if isinstance(node, Binder):
             for var in node.bound:
-                free = self._without(free, var.gid)
+                free = sets.difference(free, sets.single(var))
         elif isinstance(node, Var):
-            own = self._singles.setdefault(node, VarSet(node, node.gid, 0, ()))
-            free = own if free is EMPTY else self._union(own, free)
+            free = sets.union(free, sets.single(node))
         return free
-
-    def _join(self, older: VarSet, younger: VarSet) -> VarSet:
-        halves = older, younger
-        joined = self._joins.get(halves)
-        if joined is None:
-            level = (older.age ^ younger.age).bit_length()
-            joined = self._joins[halves] = VarSet(younger.var, younger.age, level, halves)
-        return joined
-
-    def _union(self, a: VarSet, b: VarSet) -> VarSet:
-        """Of two sets that are not empty."""
-        if a is b:
-            return a
-        if a.level < b.level:
-            a, b = b, a
-        apart = (a.age ^ b.age).bit_length()
-        if apart > a.level:  # each is one half of the union
-            return self._join(a, b) if a.age < b.age else self._join(b, a)
-        union = self._unions.get((a, b))
-        if union is None:
-            older, younger = a.halves
-            if a.level == b.level:
-                older, younger = self._union(older, b.halves[0]), self._union(younger, b.halves[1])
-            elif apart == a.level:  # `b` differs from the younger half in the very bit that tells the halves apart
-                older = self._union(older, b)
-            else:
-                younger = self._union(younger, b)
-            union = self._unions[a, b] = self._join(older, younger)
-        return union
-
-    def _without(self, free: VarSet, age: int) -> VarSet:
-        if free.age < age or not free.halves:
-            return EMPTY if free.age == age else free
-        older, younger = free.halves
-        if age <= older.age:
-            older = self._without(older, age)
-        else:
-            younger = self._without(younger, age)
-        return younger if older is EMPTY else older if younger is EMPTY else self._join(older, younger)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, cast
 from attrs import define
 
 if TYPE_CHECKING:
-    from thorin.ir.free import VarSet
     from thorin.ir.source import Span
+    from thorin.ir.varsets import VarSet
     from thorin.ir.world import World
 
 # What a node contains, at any depth. A node without marks is a constant.
@@ -26,7 +26,7 @@ class Def:
     marks: int
     span: Span | None  # where the node first appeared
     name: str | None = None  # what the user first called it
-    free: VarSet | None = None  # the cache of `FreeVars.of`
+    free: VarSet[Var] | None = None  # the cache of `FreeVars.of`
     answers: dict[object, Any] | None = None  # of a type, the cache of `types.bottom_up`
 
     def __repr__(self) -> str:

@@ -13,8 +13,8 @@ from typing import TypeGuard
 
 from thorin.analysis.calls import operands_of, params_of
 from thorin.dialects.base import meaning_of
-from thorin.ir.free import variables_in
 from thorin.ir.nodes import App, Def, Extract, Lam, Lit, Pack, Pi, Tuple, is_op
+from thorin.ir.varsets import variables_in
 from thorin.ir.walk import components, post_order, reachable
 from thorin.passes.autodiff.activity import Activity
 from thorin.passes.autodiff.values import is_root

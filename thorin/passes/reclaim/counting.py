@@ -20,6 +20,7 @@ from thorin.analysis.variables import on_stack
 from thorin.dialects import clos
 from thorin.dialects.base import Counting, holds_reference, meaning_of_effect, value_type
 from thorin.ir.nodes import App, Def, Lam, Pack, Tuple, argument_of, is_op
+from thorin.ir.varsets import EMPTY, VarSet
 from thorin.ir.walk import reachable
 from thorin.ir.world import World
 from thorin.passes.cps import BlockRewriter
@@ -35,25 +36,26 @@ def insert_counts(world: World) -> None:
 class _Start(NamedTuple):
     """What a block inherits."""
 
-    held: dict[Def, None]
+    held: VarSet[Def]
     rooms: Rooms
 
 
 class _Counting(BlockRewriter):
     block: Lam
-    held: dict[Def, None]
+    held: VarSet[Def]
     rooms: Rooms
     dying: list[Def]  # variables that may have had their last use
     remaining: Counter[Def]  # how many more times this block uses each variable
-    kept: set[Def]  # what must be valid after the block's call has begun
+    kept: VarSet[Def]  # what must be valid after the block's call has begun
+    needed: VarSet[Def]  # what is live anywhere in this block
 
     def __init__(self, ownership: Ownership) -> None:
         super().__init__(ownership.world)
         self.ownership = ownership
-        self.flow, self.variables = ownership.flow, ownership.variables
+        self.flow, self.variables, self.sets = ownership.flow, ownership.variables, ownership.variables.sets
         self.wanted = wanted_rooms(self.flow)
         self.starts: dict[Lam, _Start] = {}
-        self.cases: dict[Def, dict[Def, Def]] = {}  # for each sum, the arms so far that tell its case
+        self.cases: dict[Def, dict[Lam, dict[Def | None, Def]]] = {}  # by sum and match, the arms that tell its case
         self.is_marked = False
 
     def visit(self, old: Def) -> Def:
@@ -62,17 +64,18 @@ class _Counting(BlockRewriter):
     # The walk
 
     def begin(self, old: Lam) -> None:
-        ownership, self.world.here = self.ownership, old.span
+        ownership, sets, self.world.here = self.ownership, self.sets, old.span
         if not self.is_marked:
             self.thread.perform("%heap.counted", [])
             self.is_marked = True
-        held, rooms = self.starts.pop(old, _Start({}, Rooms()))
-        self.block, self.held = old, held | dict.fromkeys(filter(ownership.is_owned, self.flow.data_params(old)))
+        held, rooms = self.starts.pop(old, _Start(EMPTY, Rooms()))
+        self.block, self.held = old, sets.union(held, sets.of(filter(ownership.is_owned, self.flow.data_params(old))))
         self.rooms = rooms.narrowed(self.thread, self.wanted.get(old))
-        self.dying, self.remaining = list(self.held), ownership.liveness.uses[old].copy()
+        self.remaining, self.needed = ownership.liveness.uses[old].copy(), ownership.liveness.within(old)
+        self.dying = sets.difference(self.held, self.needed).to_list()[::-1]
         self.kept = ownership.liveness.on_exit(old)
         for value, consumes in ownership.uses_by_call(old):
-            self.kept.update(self._lent(value) if consumes else self.variables.behind(value))
+            self.kept = sets.union(self.kept, sets.of(self._lent(value) if consumes else self.variables.behind(value)))
 
     def effect(self, old: App) -> Def | None:
         self.world.here = old.span
@@ -99,8 +102,9 @@ class _Counting(BlockRewriter):
         if branch := branch_of(body.callee):
             if matched := argument_of(branch.selector, "%data.case"):
                 shares, count = Counter(branch.arms), len(branch.arms)
-                own = {arm: self.world.index(case, count) for case, arm in enumerate(branch.arms) if shares[arm] == 1}
-                self.cases.setdefault(matched, {}).update(own)
+                self.cases.setdefault(matched, {})[old] = {
+                    arm: self.world.index(case, count) for case, arm in enumerate(branch.arms) if shares[arm] == 1
+                }
         else:
             self._release_dead()
             self._consume_all(self.ownership.uses_by_call(old))
@@ -108,12 +112,12 @@ class _Counting(BlockRewriter):
         after, successors = flow.return_of[old], flow.successors(old)
         for successor in successors:
             self.starts.setdefault(successor, _Start(self.held, self.rooms))
-        if successors or after is None or not self.held:
+        if successors or after is None or self.held is EMPTY:
             return super().finish(old, body)
         # A tail call that borrows from us. It is on no cycle, so it can afford to return here.
         callee, args = self.rewrite(body.callee), [self.rewrite(arg) for arg in body.args]
         results = self.thread.call_and_return(callee, args, self.rewrite(after), at=old.body)
-        for variable in self.held:
+        for variable in self.held.to_list():
             self._count("drop", variable)
         return self.thread.jump(self.rewrite(after), results)
 
@@ -149,7 +153,7 @@ class _Counting(BlockRewriter):
     def _consume(self, value: Def) -> None:
         self._count_uses(self.variables.behind(value))
         if value in self.held and not self._is_live(value):
-            del self.held[value]
+            self._give_up(value)
             self._copy(self._heirs(value))
         else:
             self._count("dup", value)
@@ -167,7 +171,7 @@ class _Counting(BlockRewriter):
         while self.dying:
             variable = self.dying.pop()
             if variable in self.held and not self._is_live(variable):
-                del self.held[variable]
+                self._give_up(variable)
                 self._release(variable)
 
     def _release(self, variable: Def) -> None:
@@ -186,15 +190,17 @@ class _Counting(BlockRewriter):
                 self._hold(part)
 
     def _heirs(self, variable: Def) -> list[Def]:
-        children = self.variables.children
-        below = reachable(children.get(variable, ()), lambda v: () if self._is_live(v) else children.get(v, ()))
-        return [heir for heir in below if self._is_live(heir)]
+        """The live variables below it that have no live ancestor on the way."""
+        below = self.sets.intersection(self.variables.below(variable), self.needed)
+        live = [descendant for descendant in below.to_list() if self._is_live(descendant)]
+        sheltered = self.sets.union_of([self.variables.below(descendant) for descendant in live])
+        return [heir for heir in reversed(live) if heir not in sheltered]
 
     def _split(self, variable: Def) -> list[Def] | None:
         """The parts of a tuple, or the payload of a sum whose case is known here."""
-        world = self.world
-        for arm, case in reversed(self.cases.get(variable, {}).items()):
-            if isinstance(arm, Lam) and self.flow.dominators.dominates(arm, self.block):
+        world, tree = self.world, self.flow.dominators
+        for match, arms in reversed(self.cases.get(variable, {}).items()):
+            if case := arms.get(tree.ancestor(self.block, tree.depth[match] + 1)):
                 return [world.call("%data.payload", variable, case)]
         return world.parts(variable) if self._is_small_tuple(variable) else None
 
@@ -230,8 +236,11 @@ class _Counting(BlockRewriter):
             self._hold(variable)
 
     def _hold(self, variable: Def) -> None:
-        self.held[variable] = None
+        self.held = self.sets.union(self.held, self.sets.single(variable))
         self.dying.append(variable)
+
+    def _give_up(self, variable: Def) -> None:
+        self.held = self.sets.difference(self.held, self.sets.single(variable))
 
     def _count(self, how: str, value: Def) -> None:
         self.thread.perform(f"%heap.count.{how}", [self.rewrite(value)])
