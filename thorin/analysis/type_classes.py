@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from thorin.ir.fingerprint import Fingerprints
 from thorin.ir.nodes import Def
 from thorin.ir.world import World
 
@@ -12,13 +13,15 @@ class TypeClasses:
     def __init__(self, world: World) -> None:
         self.world = world
         self._known: dict[Def, Def] = {}
-        self._recursive: list[Def] = []
+        self._fingerprints = Fingerprints(world)
+        self._alike: dict[int, list[Def]] = {}
 
     def of(self, type: Def) -> Def:
         if not type.marks:
             return type
         if type not in self._known:
-            twin = next((other for other in self._recursive if self.world.equal(other, type)), None)
+            alike = self._alike.setdefault(self._fingerprints.of(type), [])
+            twin = next((other for other in alike if self.world.equal(other, type)), None)
             self._known[type] = twin or type
-            self._recursive += [] if twin else [type]
+            alike += [] if twin else [type]
         return self._known[type]
