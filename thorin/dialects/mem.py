@@ -254,7 +254,7 @@ class Lea(Op):
             offset: Def | None = world.call("%core.nat.mul", steps)
         elif not isinstance(index, Lit):
             raise world.error("the field of a struct must be selected by a literal")
-        elif all(layout(field) for field in world.parts(types)):
+        elif layout(pointee(world, pointer.type)):
             return None
         else:
             offset = offset_node(world, tuple(world.parts(types)), index.value, final=True)

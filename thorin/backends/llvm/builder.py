@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from thorin.analysis.calls import result_of
 from thorin.backends.llvm.text import ModuleText, escape, symbol
-from thorin.backends.llvm.types import Types
+from thorin.backends.llvm.types import Types, is_constant
 from thorin.dialects.base import TypeOp, holds_reference, meaning_of, places, value_type
 from thorin.dialects.base.integers import resize
 from thorin.dialects.base.layout import MAX_CONSTANT_DEPTH, is_large, scalars, width
@@ -166,7 +166,7 @@ class Instructions(ABC):
     # Aggregates
 
     def aggregate(self, type: str, elements: list[str]) -> str:
-        if not any("%" in element for element in elements):
+        if all(map(is_constant, elements)):
             return f"[{', '.join(elements)}]" if type[0] == "[" else f"{{ {', '.join(elements)} }}"
         return self._assemble(type, elements)
 
@@ -189,7 +189,7 @@ class Instructions(ABC):
             return self.instr(f"extractvalue {self.typed(aggregate)}, {index.value}")
         if not (isinstance(aggregate, Tuple) and len(aggregate.ops) <= MAX_SELECTS):
             table = self.typed(aggregate)
-            base = self._in_frame(aggregate) if "%" in table else self.constant(table)
+            base = self.constant(table) if is_constant(table) else self._in_frame(aggregate)
             return self.instr(f"load {element}, ptr {self._element(aggregate, base, index)}")
         chosen, *others = self.values(aggregate)
         for position, other in enumerate(others, 1):

@@ -65,9 +65,10 @@ class Emitter:
         functions = [Function(self, lam).text() for lam in self.flow.functions]
         self.runtime.finish()
         parts = guard_exports(self.world.exports, self.text.items, [*entries, *functions, *self.text.items.values()])
-        if any(int(space) >= FIRST_SEGMENT for part in parts for space in re.findall(r"addrspace\((\d+)", part)):
+        head = f'target triple = "{self.target.triple}"\n{self.types.definitions()}'
+        if any(int(space) >= FIRST_SEGMENT for p in [head, *parts] for space in re.findall(r"addrspace\((\d+)", p)):
             parts = without_builtins(parts)
-        return "\n\n".join([f'target triple = "{self.target.triple}"', *parts]) + "\n"
+        return head + "\n" + "\n\n".join(parts) + "\n"
 
     def address(self, function: Lam) -> str:
         return self._names[function]

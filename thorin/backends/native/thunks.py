@@ -79,7 +79,7 @@ class Thunks:
         args = [memory.load(b, type, memory.at(b, "%params", offset)) for offset, type in self._params]
         for type, value in zip(self._results, self._signature.call(b, "%function", args), strict=True):
             memory.store(b, type, value, "%result")
-        return _CALLER.format(body=b.text()) + b.declarations()
+        return self._types.definitions() + _CALLER.format(body=b.text()) + b.declarations()
 
     def callback(self, handler: int) -> str:
         """`thunk` has the C signature, and calls `handler(params, result)`, which returns null or an `escape`."""
@@ -95,7 +95,8 @@ class Thunks:
             return [memory.load(b, type, result) for type in self._results]
 
         header = self._signature.entry(b, "@thunk", invoke)
-        return _CALLBACK.format(handler=handler, header=header, body=b.text()) + b.declarations()
+        text = _CALLBACK.format(handler=handler, header=header, body=b.text())
+        return self._types.definitions() + text + b.declarations()
 
     def _erase(self, type: Type) -> Def:
         """A Thorin type that travels the same way."""
