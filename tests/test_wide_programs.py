@@ -1,0 +1,47 @@
+"""Twice as wide a program takes twice the work, which is counted in calls and in the length of the output."""
+
+import cProfile
+
+import pytest
+from support.native_tools import CLANG, ROOT, needs, output
+from wide_shapes import SHAPES
+
+import thorin
+
+LINEAR = "live_values live_closures live_shuffled live_refs record_types chained_types struct_fields match_cases slots"
+
+
+def work(action, shape, size):
+    """The calls that `action` makes, and the length of its result."""
+    text = SHAPES[shape](size).source
+    with cProfile.Profile() as profile:
+        result = action(thorin.parse(text))
+    return sum(entry.callcount for entry in profile.getstats()), len(result)
+
+
+def assert_linear(action, shape):
+    work(action, shape, 12)  # loads the dialects
+    for small, medium, large in zip(*[work(action, shape, size) for size in (48, 96, 192)], strict=True):
+        assert large - medium <= 2.1 * max(medium - small, 0) + small / 100
+
+
+@pytest.mark.parametrize("shape", LINEAR.split())
+def test_compiling_is_linear(shape):
+    assert_linear(lambda module: module.to_llvm(), shape)
+
+
+@needs(CLANG)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_result_is_right(shape, tmp_path):
+    program = SHAPES[shape](80)
+    (tmp_path / "wide.ll").write_text(thorin.parse(program.source).to_llvm())
+    output([CLANG, "-w", "wide.ll", ROOT / "tests/cases/support.c", "-o", "wide"], tmp_path)
+    assert output([tmp_path / "wide"], tmp_path) == program.output
+
+
+def test_a_type_that_holds_another_twice_is_not_spelled_out():
+    levels = "".join(f".let T{k + 1} = [T{k}, .I8, T{k}];" for k in range(40))
+    text = f""".let M = %mem.M; .let T0 = .I8; {levels}
+    .fun .extern f(mem: M, p: %mem.Ptr0 T40): [M, .I8] =
+        return (%mem.load (mem, %mem.lea (3, (T39, .I8, T39), 0) (p, 1_3)));"""
+    assert len(thorin.parse(".plugin core;" + text).to_llvm()) < 5000
