@@ -2,18 +2,17 @@
 
 from support.small_programs import Program, named
 
-from thorin.analysis.effects import place_effects
+from thorin.analysis.effects import in_order, place_effects
+from thorin.analysis.sites import Sites
 from thorin.dialects.base import is_effect
-from thorin.dialects.direct import is_call, is_pure_call
 
 EXPORT = ".con .extern f(mem: M, p: %mem.Ptr0 .I32, n: .I32, k: Return) ="
 WRITE = f"{EXPORT} .let write = %mem.store (mem, p, n);"
-CALL = ".con .extern f(mem: M, pure: .I32 → .I32, n: .I32, k: Return) = .let call = pure n;"
 
 
 def placement_of(text):
     world = Program(text).world
-    return place_effects(world, world.exports.values(), lambda x: is_effect(x) or is_call(x), is_pure_call)
+    return in_order(world, place_effects(Sites(world, world.exports.values()), is_effect))
 
 
 def on_entry(text):
@@ -79,7 +78,6 @@ def test_an_effect_that_some_arms_need_runs_in_each_of_them():
     (a, b, c)#(%core.conv.u 3 n) ();
     """)
     assert named(placement.on_entry) == {"a": ["write"], "c": ["write"]}
-    assert named(list(placement.repeated)) == ["write"]
 
 
 def test_an_effect_stays_out_of_an_arm_that_is_a_loop():
@@ -89,11 +87,3 @@ def test_an_effect_stays_out_of_an_arm_that_is_a_loop():
     """)
     assert named(placement.on_edge) == {"f": {1: ["write"]}}
     assert "f" not in named(placement.on_entry)
-
-
-def test_a_pure_call_waits_for_the_lambda_that_uses_it():
-    assert on_entry(f"{CALL} .con next(m: M) = k (m, call); next mem;") == {"next": ["call"]}
-
-
-def test_a_pure_call_with_several_users_is_left_to_each():
-    assert on_entry(f"{CALL} (.cn () = k (mem, call), .cn () = k (mem, pred call))#(zero n) ();") == {}

@@ -51,6 +51,32 @@ class Dominators(Generic[T]):
     def dominates(self, a: T, b: T) -> bool:
         return self.ancestor(b, self.depth[a]) == a
 
+    def highest(self, node: T, holds: Callable[[T], bool]) -> T:
+        """The outermost dominator of `node` for which something holds, given that it holds for all in between."""
+        while (parent := self.parent[node]) is not None and holds(parent):
+            far = self._jump[node]
+            node = far if far is not None and holds(far) else parent
+        return node
+
+    def loops(self) -> dict[T, T]:
+        """For each node in a natural loop, the header of the innermost one."""
+        innermost: dict[T, T] = {}
+        merged: dict[T, T] = {}  # a finished loop counts as one node: its header
+        for header in reversed(self.order):
+            entering = [] if self.parent[header] is None else self.predecessors[header]
+            pending = [node for node in entering if self.dominates(header, node)] if entering[1:] else []
+            while pending:
+                path, node = [], pending.pop()
+                while node in merged:
+                    path.append(node)
+                    node = merged[node]
+                merged |= dict.fromkeys(path, header)
+                innermost.setdefault(node, header)
+                if node != header:
+                    merged[node] = header
+                    pending += self.predecessors[node]
+        return innermost
+
     def tops(self) -> dict[T, T]:
         """For each node, its outermost dominator."""
         tops: dict[T, T] = {}

@@ -73,22 +73,7 @@ class Flow:
     @cached_property
     def loops(self) -> dict[Lam, Lam]:
         """For each block in a natural loop, the header of the innermost one."""
-        innermost: dict[Lam, Lam] = {}
-        merged: dict[Lam, Lam] = {}  # a finished loop counts as one node: its header
-        for header in reversed(self.dominators.order):
-            entering = self.predecessors(header)
-            pending = [block for block in entering if self.dominators.dominates(header, block)] if entering[1:] else []
-            while pending:
-                path, block = [], pending.pop()
-                while block in merged:
-                    path.append(block)
-                    block = merged[block]
-                merged |= dict.fromkeys(path, header)
-                innermost.setdefault(block, header)
-                if block is not header:
-                    merged[block] = header
-                    pending += self.predecessors(block)
-        return innermost
+        return self.dominators.loops()
 
     @cached_property
     def cyclic(self) -> set[Lam]:

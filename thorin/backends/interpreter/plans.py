@@ -9,8 +9,9 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from thorin.analysis.calls import choices_of
-from thorin.analysis.effects import place_effects
+from thorin.analysis.effects import in_order, place_effects
 from thorin.analysis.returns import ReturnsByType
+from thorin.analysis.sites import Sites
 from thorin.backends.interpreter import pure
 from thorin.backends.interpreter.values import Partial
 from thorin.dialects.base import Effect, Op, is_effect, meaning_of
@@ -48,7 +49,7 @@ class Plans(dict[Def, Plan]):
         self._volatile: dict[Def, bool] = {}
         self._returns = ReturnsByType(world)
         self._calling: dict[Def, bool] = {}
-        placement = place_effects(world, [entry], self._is_ordered, self._is_lazy)
+        placement = in_order(world, place_effects(Sites(world, [entry]), self._is_eager))
         # What only the elements of a selection among calls need waits until one is selected.
         lams: list[Def] = [node for node in self.graph if isinstance(node, Lam)]
         eager = reachable(lams, lambda node: node.ops[1:] if self._selects_call(node) else node.ops)
@@ -101,10 +102,10 @@ class Plans(dict[Def, Plan]):
             return is_effect(node) or is_call(node)
         return self._selects_call(node) and node.type is not self.world.never
 
-    def _is_lazy(self, node: Def) -> bool:
-        if isinstance(node, App):
-            return is_pure_call(node)
-        return not holds_token(node.type)
+    def _is_eager(self, node: Def) -> bool:
+        """A pure call is made when its value is first needed."""
+        is_pure = is_pure_call(node) if isinstance(node, App) else not holds_token(node.type)
+        return self._is_ordered(node) and not is_pure
 
     def _selects_call(self, node: Def) -> bool:
         return bool(choices_of(node)) and makes_call(self.world, node.ops[0], self._calling)

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 
 from thorin.analysis.calls import branch_of
-from thorin.analysis.effects import Placement, place_effects
+from thorin.analysis.effects import in_order, place_effects
+from thorin.analysis.laziness import Laziness
+from thorin.analysis.sites import Sites
 from thorin.dialects.base import is_effect
 from thorin.dialects.direct import is_call, is_pure_call
+from thorin.dialects.math import is_float
 from thorin.dialects.mem import is_token
-from thorin.ir.free import EMPTY
 from thorin.ir.nodes import App, Axiom, Def, Idx, Lam, Pi, Sort, Tuple, Var, is_cn, is_op, uncurry
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import ThorinError
+from thorin.ir.types import holds
 from thorin.ir.world import World
 from thorin.passes.cps import Thread, continuation
 from thorin.passes.mem_normalize.boundary import Boundary
 from thorin.passes.mem_normalize.shapes import FlatTypes, Shape
+from thorin.passes.mem_normalize.sharing import Cell, Thunk, look_up, new_cells, share
 
 
 def is_direct(node: Def) -> bool:
@@ -26,6 +32,13 @@ def is_direct(node: Def) -> bool:
 
 def _is_ordered(node: Def) -> bool:
     return node.__class__ is App and (is_effect(node) or is_call(node))
+
+
+def _is_eager(node: Def) -> bool:
+    return _is_ordered(node) and not (is_call(node) and is_pure_call(node))
+
+
+_holds_float = holds(is_float)
 
 
 class Sequencer(Rewriter):
@@ -37,9 +50,24 @@ class Sequencer(Rewriter):
         super().__init__(world)
         self.types = FlatTypes(world)
         self.boundary = Boundary(self, self.types)
-        self.placement: Placement = place_effects(world, world.exports.values(), _is_ordered, is_pure_call)
-        self._placed = self.placement.effects()
+        # No gradient goes through a cell.
+        laziness = self._place(lambda node: not ("%autodiff.ad" in world.annexes and _holds_float(node.type)))
+        self._keeps = share(self.sites, laziness.shared) if laziness.shared else {}
+        if laziness.shared:
+            laziness = self._place(lambda _: False)
+        self._thunks = {lam: thunk for kept in self._keeps.values() for thunk in kept for lam in thunk[1:]}
+        self._cells: dict[Thunk, Cell] = {}
+        self.placement = in_order(world, laziness.effects | laziness.homes)
+        lists = [
+            *self.placement.on_entry.values(),
+            *[x for arms in self.placement.on_edge.values() for x in arms.values()],
+        ]
+        self._placed = Counter(chain.from_iterable(lists))
         self._improvised = False  # whether this continuation has run an effect that has no place
+
+    def _place(self, sharable: Callable[[Def], bool]) -> Laziness:
+        self.sites = Sites(self.world, self.world.exports.values())
+        return Laziness(self.sites, place_effects(self.sites, _is_eager), sharable)
 
     def run(self) -> None:
         exports = {name: self.boundary.entry(lam) for name, lam in self.world.exports.items()}
@@ -82,19 +110,25 @@ class Sequencer(Rewriter):
             param.name = old_param.name
         if not is_cn(old.type):
             params[-1].name = "return"
-        self._continuation(new, self.placement.on_entry.get(old, []), partial(self._finish, old, params[-1:]))
+        thread = Thread(self.world, new)
+        if thunk := self._thunks.get(old):
+            return look_up(thread, self._cells[thunk], self.rewrite(thunk.compute), keeps=old is thunk.force)
+        if kept := self._keeps.get(old):
+            self._cells |= new_cells(thread, {thunk: self.types.params(thunk.compute.type.codom) for thunk in kept})
+        return self._continuation(thread, self.placement.on_entry.get(old, []), partial(self._finish, old, params[-1:]))
 
-    def _continuation(self, new: Lam, effects: list[Def], finish: Callable[[], None]) -> None:
-        """Give `new` a body: `effects` in order, then the call that `finish` makes."""
+    def _continuation(self, thread: Thread, effects: list[Def], finish: Callable[[], None]) -> None:
+        """Complete `thread`: `effects` in order, then the call that `finish` makes."""
+        start = thread.lam
         known, waiting = len(self.done), self.queue
-        repeated = [effect for effect in effects if effect in self.placement.repeated]
+        repeated = [effect for effect in effects if self._placed[effect] > 1]
         for effect in repeated:
             known -= self.done.pop(effect, None) is not None
         # Where an effect with a value runs in several arms, each arm gets its own copy of all that uses the value.
-        private = [self.placement.repeated[effect] for effect in repeated if not is_token(effect.type)]
+        private = any(not is_token(effect.type) for effect in repeated)
         if private:
             self.queue = []
-        self.thread, self._improvised = Thread(self.world, new), False
+        self.thread, self._improvised = thread, False
         for effect in effects:
             self.rewrite(effect)
         finish()
@@ -103,23 +137,21 @@ class Sequencer(Rewriter):
         if private:
             self.drain()
             self.queue = waiting
-            self._forget(known, partial(self._independent_of, {lam for users in private for lam in users}))
+            self._forget(known, partial(self._is_independent, start))
 
-    def _forget(self, known: int, keep: Callable[[Def], bool]) -> None:
+    def _forget(self, known: int, keep: Callable[[Def, Def], bool]) -> None:
         """Take back what was rewritten after the first `known` nodes."""
         recent = [self.done.popitem() for _ in range(len(self.done) - known)]
         for old, new in reversed(recent):
-            if keep(old):
+            if keep(old, new):
                 self.done[old] = new
 
-    def _outlives_continuation(self, old: Def) -> bool:
+    def _outlives_continuation(self, old: Def, _: Def) -> bool:
         return isinstance(old, Lam | Var) or old in self._placed
 
-    def _independent_of(self, users: set[Def], old: Def) -> bool:
-        if not isinstance(old, Lam) or old in users:
-            return False
-        free = self.world.free.of(old)
-        return free is EMPTY or free.var in self.done
+    def _is_independent(self, start: Lam, old: Def, new: Def) -> bool:
+        """Whether a lambda uses nothing that `start` or a later one binds."""
+        return isinstance(old, Lam) and self.world.free.of(new).age < start.var.gid
 
     # The call that ends a continuation
 
@@ -133,7 +165,7 @@ class Sequencer(Rewriter):
             self.thread.branch(arms, selector)
             for position, (arm, target) in enumerate(zip(arms, branch.arms, strict=True)):
                 ends = partial(self._jump, target, arg, body, [] if is_cn(old.type) else last_param)
-                self._continuation(arm, edges.get(position, []), ends)
+                self._continuation(Thread(world, arm), edges.get(position, []), ends)
         elif is_cn(old.type):
             self._jump(old.call.callee, old.call.arg, body, [])
         else:
