@@ -113,3 +113,17 @@ def test_exit_in_a_linked_file(tmp_path):
 )
 def test_a_file_that_cannot_be_linked(tmp_path, text, message):
     assert message in failure("answer (m, return)", ANSWER, link=[write(tmp_path, "host.c", text)]).message
+
+
+@needs_cc
+@pytest.mark.parametrize("integers", [4, 5, 6])
+@pytest.mark.parametrize("in_memory", [False, True], ids=["scalar result", "result in memory"])
+def test_a_struct_in_the_last_register_leaves_the_first_float_alone(integers, in_memory, tmp_path):
+    params = "".join(f"long i{i}, " for i in range(integers))
+    source = f"""struct S {{ int a, b; float c; }}; struct R {{ double sum[{3 if in_memory else 1}]; }};
+    struct R sum(double x, {params}struct S s, double y) {{ return (struct R) {{{{ x + s.a + s.b + s.c + y }}}}; }}"""
+    before = f""".let D = %math.F64; .rec S = [a b: .I32, c: %math.F32]; .rec R = [{"a b c" if in_memory else "a"}: D];\
+    .cfun sum [M, D, «{integers}; .I64», S, D]: [M, R];"""
+    body = f""".ret (m1, r) = sum $ (m, 0.5:D, ‹{integers}; 0I64›, (1I32, 20I32, 300.0:%math.F32), 4000.0:D);
+        return (%io.print.float (m1, r#a), 0I32)"""
+    assert run(body, before, link=[write(tmp_path, "sum.c", source)]).stdout == "4321.5"

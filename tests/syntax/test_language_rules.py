@@ -218,7 +218,6 @@ INVALID = [
     (".let v = «a; A»;", "expected `.Nat`"),
     (".let v = t#‹n; i›;", "cannot select"),
     (".let v = t#‹100000000; i›;", "cannot select"),
-    (".let v = %mem.lea (0, (), 0);", "cannot select"),
     (".let v = t#0_2;", "arity"),
     (".let v = .ins (t, i, b);", "expected `%t.A`"),
     (".let v = a a;", "cannot be called"),

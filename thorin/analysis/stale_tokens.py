@@ -11,20 +11,18 @@ from itertools import chain
 from thorin.dialects.base import is_effect
 from thorin.ir.nodes import App, Axiom, Def, Extract, Lam, Pack, Tuple, is_op
 from thorin.ir.source import Note, Span
-from thorin.ir.walk import nodes, reachable
+from thorin.ir.walk import reachable
 from thorin.ir.world import World
 
 MAX_WARNINGS = 20
 
 
-def stale_tokens(world: World) -> list[Note]:
-    """One warning for each use, in the order of the source."""
-    roots = [*world.reading.written] or [*world.exports.values()]
-    live = nodes(roots)
+def stale_tokens(world: World, live: dict[Def, None]) -> list[Note]:
+    """One warning for each use, in the order of the source. `live` is what the lambdas of the source are built from."""
     if not any(map(_is_write, filter(is_effect, chain(live, *world.reading.written.values())))):
         return []
     walk = _Walk(world, live)
-    for lam in roots:
+    for lam in world.reading.written:
         walk.enter(lam)
     return [Note(message, span) for span, message in sorted(walk.found.items(), key=lambda entry: entry[0].start)]
 

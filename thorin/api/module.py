@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
+from thorin.analysis.pointer_widths import changed_widths
 from thorin.analysis.stale_tokens import stale_tokens
 from thorin.api.plugins import Plugins
 from thorin.dialects.base import Dialect
@@ -17,8 +18,10 @@ from thorin.ir.nodes import Lam
 from thorin.ir.process import roomy
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import Limits, Note, Source, ThorinError
+from thorin.ir.walk import nodes
 from thorin.ir.world import World
 from thorin.passes.manager import Manager, Observer, Pass, step
+from thorin.passes.top_level import settle_allocations
 from thorin.syntax import files
 from thorin.syntax.editions import EDITIONS
 from thorin.syntax.printer import print_flat, print_program, show
@@ -243,7 +246,10 @@ class Module:
             raise ThorinError(f"unknown edition `{edition}`; there are {' and '.join(EDITIONS)}")
         with self._working(observers), step("elaborate", self.world, observers), self._plugins.showing_declarations():
             self._reader.read(source, path, EDITIONS[edition] if edition else None)
-            self.world.reading.warnings.extend(stale_tokens(self.world))
+            written = nodes(self.world.reading.written)
+            for find_warnings in stale_tokens, changed_widths:
+                self.world.reading.warnings.extend(find_warnings(self.world, written))
+            settle_allocations(self.world)
             self._trusted = dict(self.world.exports)
 
     def _find(self, pass_: str | Pass) -> Pass:

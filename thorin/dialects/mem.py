@@ -35,6 +35,7 @@ from thorin.ir.world import World
 
 dialect = built_in("mem", __file__)
 
+MAX_FRAME = (1 << 32) - 1  # bytes; LLVM's limit
 NARROW_SPACES = 270, 271
 THREAD_SEGMENT = "ptr addrspace(257)"  # on x86-64 its addresses count from the register `fs`
 
@@ -214,15 +215,17 @@ class Slot(Effect):
         return world.call("%mem.mslot", where, world.tuple([mem, _bytes(world, world.part(where, 0)), id]))
 
     def size(self, world: World, call: App) -> Def:
-        known = layout(pointee(world, value_type(call)))
-        return world.nat_lit(known.size) if known else world.part(call.arg, 1)
+        type = pointee(world, value_type(call))
+        return _bytes(world, type) if layout(type) else world.part(call.arg, 1)
 
     def emit(self, b: Builder, call: App) -> str:
-        type = pointee(b.world, value_type(call))
+        type, size = pointee(b.world, value_type(call)), self.size(b.world, call)
+        if isinstance(size, Lit) and size.value > MAX_FRAME:
+            raise b.world.error(f"a slot of {size.value} bytes does not fit into a stack frame; use `%mem.alloc`")
         if layout(type) and not b.outlives_iteration(call):
             cell = b.alloca(b.type(type))
         else:
-            cell = b.grow_stack(b.typed(self.size(b.world, call)), alignment(type) or 8)
+            cell = b.grow_stack(b.typed(size), alignment(type) or 8)
         return cast(b, cell, "ptr", b.type(value_type(call)))
 
 
@@ -240,8 +243,10 @@ class Lea(Op):
         return pointer + struct_layout([*map(_layout, types[:index]), last])[1][index]
 
     def fold(self, world: World, call: App) -> Def | None:
-        pointer = world.part(call.arg, 0)
-        return pointer if is_lit(world.part(call.leading, 0), 1) and pointer.type is call.type else None
+        count, pointer = world.part(call.leading, 0), world.part(call.arg, 0)
+        if is_lit(count, 0):
+            return world.bot(call.type)
+        return pointer if is_lit(count, 1) and pointer.type is call.type else None
 
     def lower(self, world: World, call: App) -> Def | None:
         """Count in bytes where the offset depends on a size that is known only at run time."""

@@ -9,14 +9,16 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from thorin.ir.equality import Equality
-from thorin.ir.nodes import HOLE, Arr, Def, Idx, Lit, Pack, Pi, Sigma, Tuple
+from thorin.ir.nodes import HOLE, Arr, Def, Idx, Lit, Pack, Pi, Sigma, Tuple, idx_size
 from thorin.ir.source import Note, ThorinError
+from thorin.ir.types import leaves
 from thorin.ir.walk import nodes
 
 if TYPE_CHECKING:
     from thorin.ir.world import World
 
 SMALL = 32  # arrays below this size may be taken apart
+MAX_WRITTEN_OUT = 1 << 16  # elements of an array that have to be made one by one
 
 
 class Mismatch(ThorinError):
@@ -97,9 +99,20 @@ def _recurs(type: Def) -> bool:
     return bool(type.marks) and type in nodes(type.ops)
 
 
+def _resizes(type: Def, found: Def) -> bool:
+    """Whether an integer of a known size is in just one of two types that match."""
+    return any(map(idx_size, set(leaves(type)) ^ set(leaves(found))))
+
+
 def _convert(world: World, type: Def, value: Def) -> Def:
     if isinstance(type, Pi) and isinstance(value.type, Pi) and not (_recurs(type) or _recurs(value.type)):
         wrapper = world.lam(type, value.name)
         world.define(wrapper, world.app(value, wrapper.var))
         return wrapper
+    if (
+        isinstance(type, Arr)
+        and 1 < (count := world.count(type) or 0) <= MAX_WRITTEN_OUT
+        and _resizes(type, value.type)
+    ):
+        return _assign_parts(world, type, value, count)
     return world.retype(type, value)

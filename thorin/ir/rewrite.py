@@ -79,6 +79,8 @@ class Rewriter:
                 return self.rewrite(ops[0].ops[index.value])
             aggregate = self.rewrite(ops[0])
             world.here = old.span
+            if aggregate.type is world.unit_type:  # an array has turned out to be empty, so this cannot be reached
+                return world.top(self.rewrite(old.type))
             return world.extract(aggregate, index)
         if isinstance(old, Lam):
             return self.visit_lam(old)
@@ -167,7 +169,9 @@ class Rewriter:
             case Bot():
                 return world.bot(ops[0])
             case Insert():
-                return world.insert(ops[0], ops[1], ops[2])
+                return ops[0] if ops[0].type is world.unit_type else world.insert(ops[0], ops[1], ops[2])
+            case Coerce() if isinstance(ops[0], App) and not world.equal(ops[0], ops[1].type):
+                return world.retype(ops[0], ops[1])  # unchecked, since `«n; T»` is no array once `n` is 0 or 1
             case Coerce():
                 return world.coerce(ops[0], ops[1])
         assert isinstance(old, Hole)

@@ -54,9 +54,10 @@ MAX_LEVEL = 16  # the highest sort that a program may write
 
 
 class Reading(NamedTuple):
-    """What the source said beyond its exports. Dumps and diagnostics use it; no meaning depends on it."""
+    """What the source said beyond its exports. Dumps and diagnostics use it; no pass depends on it."""
 
     declared: list[Def]  # the top-level functions, until a pass has run
+    constants: list[Def]  # the values of the top-level names
     written: dict[Lam, list[Def]]  # every lambda, and what its `.let`s name, used or not
     aliases: dict[Def, str]  # what the user calls a type that a dialect has named
     warnings: list[Note]
@@ -68,7 +69,7 @@ class World:
     def __init__(self, limits: Limits | None = None) -> None:
         self.limits = limits or Limits()
         self.exports: dict[str, Lam] = {}
-        self.reading = Reading([], {}, {}, [])
+        self.reading = Reading([], [], {}, {}, [])
         self.annexes: dict[str, Def] = {}
         self.here: Span | None = None  # the position given to new nodes and to errors
         self.gid = 0
@@ -409,6 +410,8 @@ class World:
 
     def retype(self, type: Def, value: Def) -> Def:
         """`value` at a type that matched its own through `⊤`."""
+        if isinstance(value, Coerce) and isinstance(value.type, Top):  # on its way between any two types
+            value = value.value
         size = idx_size(type)
         if isinstance(value, Lit) and size is not None and value.value < size:
             return self.lit(type, value.value)

@@ -94,6 +94,8 @@ class Expressions:
             if isinstance(node, ast.Pattern):
                 notes.append(Note(f"to bind the name anew, put a backtick before it: `{name}"))
             raise ThorinError(f"redeclaration of `{name}`", span, *notes)
+        if not (self.scopes.depth or self.source.builtin):
+            self.world.reading.constants.append(value)
         private = self.source.builtin and not (name.startswith("%") or isinstance(value, Var | Extract))
         if value.name is None and not (private or isinstance(value, Lit)):
             value.name = name

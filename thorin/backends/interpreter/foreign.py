@@ -12,6 +12,7 @@ from typing import Any
 from thorin.analysis.c_signature import fields, holds_data, is_aggregate, parameters
 from thorin.backends.c.variadic import fixed_parameters
 from thorin.backends.interpreter.isolation import Child
+from thorin.backends.interpreter.libffi import with_words_apart
 from thorin.backends.interpreter.machine import Interpreter
 from thorin.backends.interpreter.memory import Pointer
 from thorin.backends.interpreter.signature import Signature, build, scalars, strip
@@ -72,6 +73,9 @@ class Foreign:
         if fixed is not None:  # ctypes takes the arguments beyond the prototype for those of `...`
             args[fixed:] = map(_promote, prototype._argtypes_[fixed:], args[fixed:])
             prototype = ctypes.CFUNCTYPE(prototype._restype_, *prototype._argtypes_[:fixed])
+        elif find_target(None).arch == "x86_64" and any(isinstance(arg, ctypes.Structure) for arg in args):
+            params, args = with_words_apart(prototype._restype_, prototype._argtypes_, args)
+            prototype = ctypes.CFUNCTYPE(prototype._restype_, *params)
         self.machine.output.flush()
         self.child.mark(here)
         result = prototype(address)(*args)

@@ -167,6 +167,8 @@ class Memory:
 
     def _read(self, type: Def, block: Block, offset: int) -> Any:
         type = unboxed(type)
+        if isinstance(type, Arr) and not self._layout(type)[0]:  # however many elements it has
+            return Repeated(self.world.count(type) or 0, self._read(type.body, block, offset))
         if isinstance(type, Sigma | Arr):
             return tuple([self._read(part, block, at) for part, at in self._parts(type, offset)])
         size = self._layout(type)[0]
@@ -190,6 +192,8 @@ class Memory:
 
     def _write(self, type: Def, block: Block, offset: int, value: Any) -> None:
         type, size = unboxed(type), self._layout(type)[0]
+        if not size:
+            return
         if isinstance(value, Repeated) and isinstance(value.element, int | float) and not value.changes:
             step = size // value.size
             self._write(type.ops[1], block, offset, value.element)
@@ -202,7 +206,7 @@ class Memory:
             self._write_bits(block, offset, size, int(value))
         elif isinstance(value, float) and isinstance(meaning := meaning_of(type), TypeOp):
             self._write_bits(block, offset, size, meaning.encode(type, value) or 0)
-        elif size:
+        else:
             block.objects[offset], block.states[offset : offset + size] = value, OBJECT * size
 
     def _write_bits(self, block: Block, offset: int, size: int, bits: int) -> None:

@@ -10,7 +10,7 @@ from thorin.backends.interpreter.values import Poison, Repeated, Unknown, poison
 from thorin.dialects.base import Op, Undefined, to_python
 from thorin.dialects.base.integers import pattern
 from thorin.dialects.mem import is_token
-from thorin.ir.assign import SMALL
+from thorin.ir.assign import MAX_WRITTEN_OUT, SMALL
 from thorin.ir.free import EMPTY
 from thorin.ir.nodes import (
     App,
@@ -36,8 +36,6 @@ from thorin.ir.walk import reachable
 from thorin.ir.world import World
 
 Rule = tuple[tuple[Def, ...], Callable[..., Any]]  # the operands, and the function of their values
-
-MAX_WRITTEN_OUT = 1 << 16  # elements of a pack that depend on their index
 
 
 def rule(world: World, node: Def) -> Rule:

@@ -31,7 +31,7 @@ def is_large(type: Def) -> bool:
 def scalars(type: Def, inside: list[int]) -> int:
     """How many registers a value would take."""
     if isinstance(type, Arr) and isinstance(type.size, Lit):
-        return type.size.value * inside[0]
+        return type.size.value * max(inside[0], 1)  # LLVM takes time even for an empty element
     return sum(inside) if isinstance(type, Sigma) else -(-runtime_layout(type).size // 8)
 
 
@@ -99,7 +99,9 @@ def alignment(type: Def, inside: list[int | None]) -> int | None:
 def size_node(world: World, type: Def, final: bool = False) -> Def | None:
     """The size in bytes, which may depend on run-time values. If `final`, no index type will get a literal size."""
     if known := layout(type):
-        return world.nat_lit(known.size % (1 << 64))
+        if known.size >> 64:
+            raise world.error(f"`{world.show(type)}` has {known.size} bytes, more than 64 bits can count")
+        return world.nat_lit(known.size)
     if isinstance(type, Idx):
         return world.nat_lit(8) if final else None
     if isinstance(type, Arr) and not type.bound and not isinstance(type.size, Top):

@@ -8,7 +8,8 @@ from typing import Protocol
 from thorin.dialects.base.integers import resize
 from thorin.dialects.base.layout import is_large, layout, member_at, runtime_layout, unboxed, width
 from thorin.dialects.base.protocols import Builder
-from thorin.ir.nodes import Arr, Def, Idx, Pack, Tuple, is_lit
+from thorin.ir.nodes import Arr, Def, Idx, Pack, Sigma, Tuple, is_lit
+from thorin.ir.types import holds
 
 Store = Callable[[Builder, Def, Def, str], None]  # puts a value of a type at an address
 
@@ -46,10 +47,25 @@ def stored_width(type: Def) -> int | None:
 def store(b: Builder, type: Def, value: Def, place: str, pointer_type: str = "ptr") -> None:
     if source := b.place(value):
         copy(b, place, source, runtime_layout(type).size)
-    elif stored := stored_width(type):
-        b.do(f"store i{stored} {resize(b, b.value(value), width(type), stored)}, {pointer_type} {place}")
     else:
-        b.do(f"store {b.typed(value)}, {pointer_type} {place}")
+        _store_whole_bytes(b, type, b.value(value), place, pointer_type)
+
+
+_holds_odd_width = holds(lambda type: stored_width(type) is not None)
+
+
+def _store_whole_bytes(b: Builder, type: Def, value: str, place: str, pointer_type: str) -> None:
+    type = unboxed(type)
+    if stored := stored_width(type):
+        b.do(f"store i{stored} {resize(b, value, width(type), stored)}, {pointer_type} {place}")
+    elif isinstance(type, Sigma | Arr) and _holds_odd_width(type):
+        for position in range(b.world.count(type) or 0):
+            member, offset = member_at(type, position)
+            part = b.instr(f"extractvalue {b.type(type)} {value}, {position}")
+            address = b.instr(f"getelementptr inbounds i8, {pointer_type} {place}, i64 {offset}")
+            _store_whole_bytes(b, member, part, address, pointer_type)
+    else:
+        b.do(f"store {b.type(type)} {value}, {pointer_type} {place}")
 
 
 def write(b: Builder, type: Def, value: Def, place: str, store: Store = store) -> None:

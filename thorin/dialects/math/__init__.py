@@ -209,6 +209,8 @@ class Library(_Function):
 
     def evaluate(self, pe: Pe, mode: int, x: float | Pair) -> float:
         name, operands = self.function, list(x) if isinstance(x, tuple) else [x]
+        if name == "fabs":  # it keeps all other bits, but the way to a C float would make a NaN quiet
+            return abs(operands[0])
         if name == "exp10":  # not every libm has it
             name, operands = "pow", [10.0, *operands]
         return _format(pe).round(_libm(name, len(operands), pe in ((10, 5), (23, 8)))(*operands))

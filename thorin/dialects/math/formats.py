@@ -12,7 +12,7 @@ NATIVE = {(10, 5): ("<e", "half"), (23, 8): ("<f", "float"), (52, 11): ("<d", "d
 
 
 class Format(NamedTuple):
-    """Values are Python floats, which hold every format up to a double exactly."""
+    """Values are Python floats, which hold every format up to a double exactly, the payload of a NaN too."""
 
     mantissa: int
     exponent: int
@@ -49,13 +49,14 @@ class Format(NamedTuple):
         negative = math.copysign(1, value) < 0
         if math.isfinite(value):
             return self.nearest(abs(Fraction(value)), negative)
-        return negative << self.width - 1 | self._infinity | math.isnan(value) << self.mantissa - 1
+        payload = int.from_bytes(struct.pack("<d", value), "little") % (1 << 52) >> 52 - self.mantissa
+        return negative << self.width - 1 | self._infinity | (payload or math.isnan(value) << self.mantissa - 1)
 
     def decode(self, bits: int) -> float:
         negative, magnitude = divmod(bits, 1 << self.width - 1)
         exponent, fraction = divmod(magnitude, 1 << self.mantissa)
         if magnitude >= self._infinity:
-            value = math.nan if fraction else math.inf
+            value: float = struct.unpack("<d", struct.pack("<Q", 0x7FF << 52 | fraction << 52 - self.mantissa))[0]
         else:
             value = math.ldexp(
                 fraction + (bool(exponent) << self.mantissa), max(exponent - 1, 0) + self._least_exponent

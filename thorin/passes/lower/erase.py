@@ -1,6 +1,7 @@
 """Erasure: a size that is known only at run time leaves the types, where `⊤` takes its place.
 
-An operation such as `%core.wrap.add @n` still computes modulo `n`; its operands and its result are coerced.
+An operation such as `%core.wrap.add @n` still computes modulo `n`; its operands and its result are coerced. An opaque
+type that is indexed by a function becomes `⊤` as a whole, since later passes change the types of functions.
 """
 
 from __future__ import annotations
@@ -9,9 +10,10 @@ from collections.abc import Collection
 
 from thorin.analysis.calls import choices_of
 from thorin.ir.free import EMPTY
-from thorin.ir.nodes import App, Arr, Axiom, Coerce, Def, Extract, Idx, Lit, Pack, Pi, Sigma, Var, is_type
+from thorin.ir.nodes import App, Arr, Axiom, Coerce, Def, Extract, Idx, Lam, Lit, Pack, Pi, Sigma, Var, is_type, uncurry
 from thorin.ir.rewrite import Rewriter
-from thorin.ir.source import Note
+from thorin.ir.source import Note, ThorinError
+from thorin.ir.types import holds_function, leaves
 from thorin.ir.world import World
 from thorin.passes.lower.specialize import is_static
 
@@ -28,6 +30,8 @@ class Erasure(Rewriter):
         if is_type(old) or (isinstance(old, Pack) and is_static(old.type)):
             return self.types.rewrite(old)
         new = super().visit(old)
+        for leaf in filter(_is_indexed_by_function, leaves(old.type.dom if isinstance(old, Lam) else old.type)):
+            raise ThorinError(f"a value of type `{self.world.show(leaf)}` cannot exist at run time", old.span)
         if is_static(old.type) or isinstance(old, Axiom) or (isinstance(old, App) and old.missing > 0):
             return new
         self.world.here = old.span
@@ -42,8 +46,8 @@ class _TypeErasure(Rewriter):
         world, user = self.world, self.world.here
         if not old.marks:
             return old
-        if old.type is world.nat:
-            return world.top(world.nat)
+        if old.type is world.nat or _is_indexed_by_function(old):
+            return world.top(old.type)
         if isinstance(old, Arr) and old.bound and isinstance(old.size, Lit):
             return self.rewrite(world.sigma(world.fields(old)))
         if choices := choices_of(old):  # `«(a, b)#c; T»`
@@ -57,13 +61,19 @@ class _TypeErasure(Rewriter):
         return new
 
 
+def _is_indexed_by_function(type: Def) -> bool:
+    if not (isinstance(type, App) and type.marks and type.axiom and is_type(type)):
+        return False
+    return not type.axiom.meaning and any(holds_function(arg.type) for arg in uncurry(type)[1])
+
+
 def unerased(world: World, graph: Collection[Def]) -> Note | None:
     def is_open(type: Def) -> bool:
         return bool(type.marks) and world.free.of(type) is not EMPTY
 
     suspects = [node for node in graph if node.type.marks or (node.marks and is_type(node))]
     for node in suspects:
-        if (
+        if _is_indexed_by_function(node) or (
             is_type(node)
             and not isinstance(node, Idx)
             and (is_open(node) or (isinstance(node, Pi | Sigma) and node.bound))

@@ -6,13 +6,12 @@ from collections.abc import Iterable
 
 from thorin.dialects.base import meaning_of
 from thorin.dialects.direct import makes_call
+from thorin.ir.assign import MAX_WRITTEN_OUT
 from thorin.ir.nodes import App, Axiom, Def, Extract, Lam, Lit, Pack, Pi, Tuple
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import LimitError, Note, ThorinError
 from thorin.ir.world import World
 from thorin.passes.lower.specialize import Specializer, is_static
-
-MAX_WRITTEN_OUT = 1 << 16  # elements of a pack that depend on their index
 
 
 class Expansion(Rewriter):

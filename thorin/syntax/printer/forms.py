@@ -6,6 +6,7 @@ from collections.abc import Sequence as Seq
 from enum import IntEnum
 from typing import NamedTuple
 
+from thorin.ir.equality import Equality
 from thorin.ir.nodes import (
     App,
     Arr,
@@ -96,6 +97,9 @@ class Forms:
                 return Form(Level.EXTRACT, [self.term(aggregate, Level.EXTRACT), "#", self._index(aggregate, index)])
             case Insert(ops):
                 return Form(Level.PRIMARY, [".ins (", self.terms(ops), ")"])
+            case Coerce(value) if not Equality(self.world, lenient=True).equal(node.type, value.type):
+                anything = self._coercion(self.world.top(self.world.star), self.term(value, Level.EXTRACT))
+                return self._coercion(node.type, ["(", anything.text, ")"])
             case Coerce(value):
                 return self._coercion(node.type, self.term(value, Level.EXTRACT))
             case Top() | Bot():

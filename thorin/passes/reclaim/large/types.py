@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from thorin.dialects.base.layout import is_large
+from thorin.dialects.base.layout import is_large, runtime_layout
 from thorin.dialects.mem import is_token
 from thorin.ir.nodes import App, Arr, Def, Sigma, uncurry
 from thorin.ir.rewrite import Rewriter
+from thorin.ir.source import ThorinError
 from thorin.ir.world import World
 
+MAX_BYTES = (1 << 61) - 1  # LLVM counts the bits of a type in a word
 _GENERIC = "%data.", "%clos.", "%heap.pin", "%heap.count."
 
 
@@ -23,6 +25,8 @@ class ValueTypes(Rewriter):
 
     def visit(self, old: Def) -> Def:
         if is_large(old):
+            if runtime_layout(old).size > MAX_BYTES:
+                raise ThorinError(f"no machine has room for a value of type `{self.world.show(old)}`")
             return self.world.call("%large.Value", self.flat.rewrite(old))
         is_tuple = isinstance(old, Arr | Sigma) and not (old.ops and is_token(old.ops[0]))
         if is_tuple or (isinstance(old, App) and not is_generic(old)):
