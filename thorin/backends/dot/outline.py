@@ -46,6 +46,11 @@ class Outline:
                 self._bind(node, node.var)
             elif _is_step(node) and not self.parts_of(node):
                 self._bind(node, node)
+        self._literal: set[Def] = set()  # what holds no value and no lambda, however large it is
+        for node in graph:
+            is_drawn = node in self.values or node in self.origin
+            if not (node.marks or is_drawn) and self._literal.issuperset(self._operands(node)):
+                self._literal.add(node)
         drawn = reachable(roots, self._uses)
         self.lams = [node for node in drawn if isinstance(node, Lam)]
         self.exits = {lam: self._exits(lam) for lam in self.lams}
@@ -142,7 +147,7 @@ class Outline:
         return node in self.origin or (isinstance(node, Var) and node.lam is not None and node.lam not in self.values)
 
     def _inline(self, node: Def) -> Iterable[Def]:
-        if node in self.origin or isinstance(node, Lam) or not (node.marks or isinstance(node, App | Tuple | Extract)):
+        if node in self.origin or isinstance(node, Lam) or node in self._literal:
             return ()
         return self.parts_of(node) or self._operands(node)
 
@@ -197,7 +202,7 @@ class Outline:
         """A block is only jumped to, and only from one function."""
         entries = dict.fromkeys(roots)
         for lam in self.lams:
-            local = [e.target for e in self.exits[lam] if e.kind == "then" or not self._has_return(e.target.type)]
+            local = {e.target: e for e in self.exits[lam] if e.kind == "then" or not self._has_return(e.target.type)}
             used = [node for node in self.inputs[lam] if node not in local]
             used += [node for step in self.steps[lam] for node in self.inputs[step]]
             used += [target for target in local if target.foreign or not is_cn(target.type)]
