@@ -1,14 +1,17 @@
 """Twice as wide a program takes twice the work, which is counted in calls and in the length of the output."""
 
 import cProfile
+import random
 
 import pytest
 from support.native_tools import CLANG, ROOT, needs, output
 from wide_shapes import SHAPES
 
 import thorin
+from thorin.backends.dot.outline import Outline
 
-LINEAR = "live_values live_closures live_shuffled live_refs record_types chained_types struct_fields match_cases slots"
+LINEAR = """live_values live_closures live_shuffled live_refs record_types chained_types struct_fields match_cases slots
+    insertions"""
 
 
 def work(action, shape, size):
@@ -30,6 +33,11 @@ def test_compiling_is_linear(shape):
     assert_linear(lambda module: module.to_llvm(), shape)
 
 
+@pytest.mark.parametrize("shape", ["table", "switch_arms"])
+def test_drawing_is_linear(shape):
+    assert_linear(lambda module: Outline(module.world).inputs, shape)
+
+
 @needs(CLANG)
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_result_is_right(shape, tmp_path):
@@ -37,6 +45,17 @@ def test_the_result_is_right(shape, tmp_path):
     (tmp_path / "wide.ll").write_text(thorin.parse(program.source).to_llvm())
     output([CLANG, "-w", "wide.ll", ROOT / "tests/cases/support.c", "-o", "wide"], tmp_path)
     assert output([tmp_path / "wide"], tmp_path) == program.output
+
+
+def test_an_element_is_the_latest_that_was_inserted_there():
+    rng, world = random.Random(0), thorin.parse("").world
+    start = world.var(world.arr(world.nat_lit(6), world.nat))
+    versions = [(start, world.parts(start))]
+    for value in map(world.nat_lit, range(200)):
+        (array, elements), position = rng.choice(versions[-4:]), rng.randrange(6)
+        changed = [*elements[:position], value, *elements[position + 1 :]]
+        versions.append((world.insert(array, world.index(position, 6), value), changed))
+    assert all(world.parts(array) == elements for array, elements in versions)
 
 
 def test_a_type_that_holds_another_twice_is_not_spelled_out():

@@ -26,11 +26,11 @@ def select(world: World, aggregate: Def, index: Def, make: Callable[[Def, Def], 
     if isinstance(aggregate, Pack):
         return world.instance(aggregate, index)
     if isinstance(aggregate, Insert):
-        base, changed, value = aggregate.ops
+        _, changed, value = aggregate.ops
         if changed is index:
             return value
         if isinstance(changed, Lit) and isinstance(index, Lit):
-            return world.extract(base, index)
+            return world.extract(world.insertions.source(aggregate, index), index)
     if isinstance(aggregate, Tuple) and isinstance(index, Lit):
         return aggregate.ops[index.value]
     element = _element_type(world, aggregate, type, index)

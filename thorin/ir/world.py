@@ -13,6 +13,7 @@ from thorin.ir.assign import SMALL, assign
 from thorin.ir.budget import Budget
 from thorin.ir.equality import Equality
 from thorin.ir.free import EMPTY, FreeVars
+from thorin.ir.insertions import Insertions
 from thorin.ir.nodes import (
     HOLE,
     OPEN,
@@ -74,6 +75,7 @@ class World:
         self.here: Span | None = None  # the position given to new nodes and to errors
         self.gid = 0
         self.free = FreeVars()
+        self.insertions = Insertions()
         self.unfolder = Unfolder(self)
         self.budget = Budget()  # for the optimizer's copies, however often it runs
         # The upper layers supply these two.
@@ -355,7 +357,9 @@ class World:
             return self.tuple(parts)
         if isinstance(aggregate, Insert) and aggregate.ops[1] is index:
             aggregate = aggregate.ops[0]
-        return self._intern(Insert, aggregate.type, (aggregate, index, value))
+        node = self._intern(Insert, aggregate.type, (aggregate, index, value))
+        self.insertions.note(node)
+        return node
 
     def parts(self, value: Def) -> list[Def]:
         """The elements of a value whose arity is a literal."""
