@@ -7,6 +7,18 @@ from random import Random
 
 from shapes import SEED, WORK, Program, has_bit, mix, mixed, program
 
+IN_CPS = [
+    ".let Handler = .Cn [M, .I32];",
+    ".fun checked(mem: M, n x: .I32, cell: %mem.Ptr0 Handler): [M, .I32] =",
+    "    .con again(mem: M) = checked ((mem, %core.wrap.sub 0 (n, 1I32), x, cell),"
+    " .cn (m: M, y: .I32) = opaque ((m, y), return));",
+    "    .con last(mem: M) = .let (`mem, fail) = %mem.load (mem, cell);"
+    " (return, fail)#(%core.icmp.e (x, 0I32)) (mem, x);",
+    "    (again, last)#(%core.icmp.e (n, 0I32)) mem;",
+    WORK,
+    "    .let (`mem, cell) = %mem.alloc (Handler, 0) mem; .let `mem = %mem.store (mem, cell, return);",
+]
+
 
 def guards(size: int) -> Program:
     """Checks in sequence. Each stores a value and may leave early; the arms take no token."""
@@ -57,18 +69,9 @@ def live_closures(size: int) -> Program:
 def live_in_cps(size: int) -> Program:
     """Like `live_values`, but each call may go on in a stored handler, so the function stays in CPS."""
     count = size // 2
-    lines = [
-        ".let Handler = .Cn [M, .I32];",
-        ".fun checked(mem: M, n x: .I32, cell: %mem.Ptr0 Handler): [M, .I32] =",
-        "    .con again(mem: M) = checked ((mem, %core.wrap.sub 0 (n, 1I32), x, cell),"
-        " .cn (m: M, y: .I32) = opaque ((m, y), return));",
-        "    .con last(mem: M) = .let (`mem, fail) = %mem.load (mem, cell);"
-        " (return, fail)#(%core.icmp.e (x, 0I32)) (mem, x);",
-        "    (again, last)#(%core.icmp.e (n, 0I32)) mem;",
-        WORK,
-        "    .let (`mem, cell) = %mem.alloc (Handler, 0) mem; .let `mem = %mem.store (mem, cell, return);",
+    lines = IN_CPS + [
+        f"    .ret (`mem, x{k}) = checked $ (mem, 1I32, {mixed('seed', f'{k}I32')}, cell);" for k in range(count)
     ]
-    lines += [f"    .ret (`mem, x{k}) = checked $ (mem, 1I32, {mixed('seed', f'{k}I32')}, cell);" for k in range(count)]
     lines.append("    .let sum = seed;")
     total = SEED
     for k in reversed(range(count)):
@@ -163,6 +166,41 @@ def live_shuffled(size: int) -> Program:
     return program([*lines, "    return (mem, sum);"], reduce(mix, [mix(SEED, k) for k in order], SEED))
 
 
+def shuffled_in_cps(size: int) -> Program:
+    """Like `live_shuffled`, in a function that stays in CPS."""
+    count = size // 2
+    order = Random(0).sample(range(count), count)
+    lines = IN_CPS + [
+        f"    .ret (`mem, x{k}) = checked $ (mem, 1I32, {mixed('seed', f'{k}I32')}, cell);" for k in range(count)
+    ]
+    lines.append("    .let sum = seed;")
+    lines += [f"    .ret (`mem, `sum) = checked $ (mem, 1I32, {mixed('sum', f'x{k}')}, cell);" for k in order]
+    return program([*lines, "    return (mem, sum);"], reduce(mix, [mix(SEED, k) for k in order], SEED))
+
+
+def parameters(size: int) -> Program:
+    """A recursive function with many parameters, and a closure that captures them all."""
+    count = max(size // 3, 2)
+    names = [f"x{k}" for k in range(count)]
+    lines = [".fun turn(mem: M, n: .I32,", *[f"    {name}: .I32," for name in names], "): [M, Unary] ="]
+    lines += [
+        "    .fun all(mem: M, sum: .I32): [M, .I32] =",
+        *[f"        .let `sum = {mixed('sum', x)};" for x in names],
+    ]
+    lines += [
+        "        return (mem, sum);",
+        f"    .con again() = turn ((mem, %core.wrap.sub 0 (n, 1I32), {', '.join(names[1:])}, x0), return);",
+        "    (again, .cn () = return (mem, all))#(%core.icmp.e (n, 0I32)) ();",
+        WORK,
+        "    .ret (`mem, one) = opaque $ (mem, 1I32);",
+        "    .ret (`mem, f) = turn $ (mem, one,",
+        *[f"        {mixed('seed', f'{k}I32')}," for k in range(count)],
+        "    );",
+    ]
+    values = [mix(SEED, k) for k in range(count)]
+    return program([*lines, "    f ((mem, seed), return);"], reduce(mix, values[1:] + values[:1], SEED))
+
+
 def live_refs(size: int) -> Program:
     """Many counted cells stay live across as many branches. Each branch reads one of them, or only lets it go."""
     count = size // 4
@@ -255,6 +293,8 @@ SHAPES = {
         table,
         array_update,
         live_shuffled,
+        shuffled_in_cps,
+        parameters,
         live_refs,
         match_cases,
         switch_arms,

@@ -10,8 +10,8 @@ from wide_shapes import SHAPES
 import thorin
 from thorin.backends.dot.outline import Outline
 
-LINEAR = """live_values live_closures live_shuffled live_refs record_types chained_types struct_fields match_cases slots
-    insertions"""
+LINEAR = """guards live_values live_closures live_shuffled live_refs pure_calls parameters record_types chained_types
+struct_fields table match_cases slots insertions"""
 
 
 def work(action, shape, size):
@@ -41,7 +41,7 @@ def test_drawing_is_linear(shape):
 @needs(CLANG)
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_result_is_right(shape, tmp_path):
-    program = SHAPES[shape](80)
+    program = SHAPES[shape](120)
     (tmp_path / "wide.ll").write_text(thorin.parse(program.source).to_llvm())
     output([CLANG, "-w", "wide.ll", ROOT / "tests/cases/support.c", "-o", "wide"], tmp_path)
     assert output([tmp_path / "wide"], tmp_path) == program.output
@@ -56,6 +56,12 @@ def test_an_element_is_the_latest_that_was_inserted_there():
         changed = [*elements[:position], value, *elements[position + 1 :]]
         versions.append((world.insert(array, world.index(position, 6), value), changed))
     assert all(world.parts(array) == elements for array, elements in versions)
+
+
+@pytest.mark.parametrize("shape", ["live_in_cps", "shuffled_in_cps"])
+def test_continuations_do_not_each_copy_all_live_values(shape):
+    small, large = [len(thorin.parse(SHAPES[shape](size).source).to_llvm()) for size in (120, 480)]
+    assert large < 5.5 * small
 
 
 def test_a_type_that_holds_another_twice_is_not_spelled_out():

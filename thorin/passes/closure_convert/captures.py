@@ -16,6 +16,7 @@ from thorin.dialects.base import meaning_of
 from thorin.ir.free import EMPTY
 from thorin.ir.nodes import App, Def, Lam, Pack, Tuple, is_type
 from thorin.ir.walk import components, reachable
+from thorin.ir.world import World
 
 MAX_LIFTED = 16  # more captures go into a record, or a chain of local functions would pass on quadratically many
 MAX_RECOMPUTED = 3  # cheap operations on one captured value that a function does again, to capture less
@@ -67,7 +68,7 @@ class _References:
         self.flow = flow
         self.free = flow.world.free
         self._known: dict[Lam, list[Def]] = {}
-        self._has_lambda: dict[Def, bool] = {}
+        self._values = OuterValues(flow.world)
         # Inner functions are younger, so in this order `of` never has to recurse.
         for function in sorted(flow.functions, key=lambda function: -function.var.gid):
             self.of(function)
@@ -84,7 +85,7 @@ class _References:
             binder = self.free.of(node).var.lam
             if binder and flow.function_of[binder] is function:
                 return self.of(node) if isinstance(node, Lam) else open_operands(node)
-            if isinstance(node, Lam) or self._is_captured_whole(node):
+            if isinstance(node, Lam) or self._values.is_captured_whole(node):
                 found.append(node)
                 return []
             return open_operands(node)
@@ -92,14 +93,22 @@ class _References:
         reachable([node for block in flow.functions[function] for node in uses_of(flow, block)], inside)
         return found
 
-    def _is_captured_whole(self, node: Def) -> bool:
+
+class OuterValues:
+    """Which of them a function captures as they are. It computes the others again from their operands."""
+
+    def __init__(self, world: World) -> None:
+        self.free = world.free
+        self._has_lambda: dict[Def, bool] = {}
+
+    def is_captured_whole(self, node: Def) -> bool:
         if param_position(node):
             return True
         if isinstance(node, Tuple | Pack) or is_type(node) or self.free.of(node.type) is not EMPTY:
             return False
         if isinstance(node, App) and (node.missing > 0 or self._is_cheap(node)):
             return False
-        return not self._holds_lambda(node)  # which may belong to the same group
+        return not self.holds_lambda(node)  # which may belong to the same group
 
     def _is_cheap(self, node: Def) -> bool:
         for _ in range(MAX_RECOMPUTED + 1):
@@ -114,9 +123,9 @@ class _References:
             node = operands[0]
         return False
 
-    def _holds_lambda(self, node: Def) -> bool:
+    def holds_lambda(self, node: Def) -> bool:
         known = self._has_lambda.get(node)
         if known is None:
-            known = isinstance(node, Lam) or any([self._holds_lambda(op) for op in open_operands(node)])  # noqa: C419
+            known = isinstance(node, Lam) or any([self.holds_lambda(op) for op in open_operands(node)])  # noqa: C419
             self._has_lambda[node] = known
         return known

@@ -17,6 +17,7 @@ from thorin.passes.closure_convert.cells import make_cells
 from thorin.passes.closure_convert.cuts import find_cuts
 from thorin.passes.closure_convert.exits import choose_exits
 from thorin.passes.closure_convert.frames import Frames, lambdas_as_values
+from thorin.passes.closure_convert.links import link_far_values
 from thorin.passes.closure_convert.prepare import prepare
 from thorin.passes.closure_convert.shell import add_shells
 from thorin.passes.closure_convert.unwind import unwind
@@ -51,7 +52,7 @@ def choose_conventions(world: World) -> Returns:
     frames = _plain_frames(world)
     in_cps = find_cuts(frames)
     if not in_cps:
-        return Returns(world, frames.by_type, in_cps, frames.flow)
+        return _find_returns(world) if link_far_values(frames.flow) else Returns(world, frames.by_type, {}, frames.flow)
     exits = choose_exits(frames, in_cps)
     reasons = {target.span: why for target, why in find_cuts(exits.frames).items() if isinstance(target, Lam)}
     if exits.origins:
@@ -59,6 +60,8 @@ def choose_conventions(world: World) -> Returns:
         prepare(world)
     returns = _find_returns(world)
     if make_cells(returns.flow, returns.by_type, returns.in_cps):
+        returns = _find_returns(world)
+    if link_far_values(returns.flow):
         returns = _find_returns(world)
     if entries := returns.entries_in_cps():
         add_shells(world, entries)

@@ -11,6 +11,7 @@ from thorin.dialects.base import meaning_of
 from thorin.ir.nodes import App, Def, is_op
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import Note
+from thorin.ir.walk import nodes, reachable
 from thorin.ir.world import World
 
 
@@ -34,6 +35,13 @@ class _Move(Rewriter):
     def __init__(self, world: World, moved: set[App]) -> None:
         super().__init__(world)
         self.moved = moved
+        # A function needs no copy unless it leads to one of them.
+        users: dict[Def, list[Def]] = {}
+        for user in nodes(world.exports.values()):
+            for operand in user.ops if user.marks else ():
+                users.setdefault(operand, []).append(user)
+        changing = reachable(list[Def](moved), lambda node: users.get(node, ()))
+        self.done |= {function: function for function in world.analysis(Flow).functions if function not in changing}
 
     def visit(self, old: Def) -> Def:
         if not (isinstance(old, App) and old in self.moved):
