@@ -58,13 +58,13 @@ def choose_conventions(world: World) -> Returns:
     if exits.origins:
         unwind(exits)
         prepare(world)
-    returns = _find_returns(world)
+    returns = _find_returns(world) if exits.origins else Returns(world, frames.by_type, in_cps, None)
     if make_cells(returns.flow, returns.by_type, returns.in_cps):
-        returns = _find_returns(world)
-    if link_far_values(returns.flow):
         returns = _find_returns(world)
     if entries := returns.entries_in_cps():
         add_shells(world, entries)
+        returns = _find_returns(world)
+    if link_far_values(returns.flow):
         returns = _find_returns(world)
     # Only the first look knew why a continuation is no exit. A lambda keeps its span.
     returns.in_cps |= {lam: reasons[lam.span] for lam in returns.in_cps if lam.span in reasons}
