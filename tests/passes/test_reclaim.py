@@ -114,3 +114,15 @@ def test_raw_memory_counts_what_is_stored_and_overwritten():
 )
 def test_memory_that_goes_to_c_or_is_cast_pins_instead(ending):
     assert counts(STORING + ending, "%heap.pin", "%heap.swap") == (2, 0)
+
+
+def test_a_value_that_a_loop_hands_round_through_its_blocks_is_freed():
+    text = """
+    .let Cell = %data.Ref .I32;
+    .fun .extern f(mem: M, n: .I32): [M, .I32] =
+        .let (`mem, cell) = %data.ref (mem, n);
+        .con body(i: .I32, (m: M, same: Cell), next: .Cn [M, Cell]) = next (%data.set (m, same, i), same);
+        .con exit(m: M, same: Cell) = .let (`m, x) = %data.get (m, cell); return (%data.set (m, same, x), x);
+        %affine.For (.i32, 2, (M, Cell)) (0I32, n, 1I32, (mem, cell), body, exit);
+    """
+    assert leak_free(text, 3) == 2

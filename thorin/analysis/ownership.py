@@ -90,16 +90,19 @@ class Ownership:
         The variable must stay alive meanwhile: it does so anyway, or nothing is allocated on the way.
         """
         flows: dict[Def, list[Def]] = {}
+        sources: dict[Def, list[Def]] = {}
         for block in self._jumps:
             for arg, param in self._passed(block):
                 assert isinstance(param, Def)
                 source = self.variables.lineage(arg)[-1] if self.variables.is_variable(arg) else self.world.unit
                 flows.setdefault(source, []).append(param)
-        params = {param for targets in flows.values() for param in targets}
-        tree = Dominators([source for source in flows if source not in params], lambda node: flows.get(node, ()))
+                sources.setdefault(param, []).append(source)
+        # What flows into a child must be one too, since nobody would give it up.
+        merging = reachable([param for param in sources if sources[param][1:]], lambda node: sources.get(node, ()))
+        tree = Dominators([source for source in flows if source not in sources], lambda node: flows.get(node, ()))
         for param in tree.order:
             origin, place = tree.parent[param], param_position(param)
-            if origin and place and self.flow.predecessors(place[0])[1:] and self.variables.is_variable(origin):
+            if origin and place and param in merging and self.variables.is_variable(origin):
                 root = self.variables.lineage(origin)[-1]
                 if not any(map(self._allocates, self.liveness.needed_for(root, place[0]))):
                     self.liveness.make_live(root, place[0])
