@@ -2,7 +2,7 @@
 
 from attrs import evolve
 from differential.blocks import declaration
-from differential.shapes import DEPTH, INT, Cont, Function, group, has_closure_aggregate, with_return
+from differential.shapes import DEPTH, INT, Cont, Function, Itself, group, has_closure_aggregate, with_return
 
 
 class Calls:
@@ -57,26 +57,39 @@ class Calls:
         self.call(block, block.variables[-1])
 
     def recursion(self, block, given=None):
-        """A group of functions that call each other. They may hand on a `given` cell."""
+        """A group of functions that call each other. They may hand on a `given` value."""
         type = self.function_type(1, block)
         if given:
             type = evolve(type, params=(*type.params, given.type), mem=type.mem or self.place())
+        self.recursive_group(block, type, self.call)
+
+    def self_application(self, block):
+        self.note("self-application")
+        self.recursive_group(block, self.function_type(1, block), self.call, by_argument=True)
+
+    def recursive_group(self, block, type, use, by_argument=False):
+        """`use` makes a call. With `by_argument`, the functions name none of them, but call one that they are given."""
         type = evolve(type, params=(DEPTH, *type.params))
+        itself = Itself(type)
+        type = itself.unfolded if by_argument else type
         names, lines = [self.fresh("r") for _ in range(self.pick([1, 1, 2, 3]))], []
         for position, name in enumerate(names):
             head, inner, exit = self.head(block, name, type)
             depth = inner.variables[inner.start].name
             base = self.body(inner.inner(), exit, type.exit)
             step = inner.inner()
-            members = [step.bind(member, type, f"%core.wrap.sub 0 ({depth}, 1I32)") for member in names]
+            callees = [v.name for v in inner.own if v.type == itself] if by_argument else names
+            members = [step.bind(callee, type, f"%core.wrap.sub 0 ({depth}, 1I32)") for callee in callees]
             for member in members:
                 member.used = True
-            following, test = members[(position + 1) % len(names)], f"(%core.icmp.e ({depth}, 0I32))"
+            following, test = members[(position + 1) % len(members)], f"(%core.icmp.e ({depth}, 0I32))"
             if exit and self.chance(1, 2):
                 again = self.tail_call(step, following, exit)
             else:
-                again = self.body(step, exit, type.exit, lambda step, callee=following: self.call(step, callee))
+                again = self.body(step, exit, type.exit, lambda step, callee=following: use(step, callee))
             body = self.select(inner, [again, base], test)
             lines += declaration((".and " if position else "") + head, body, ";" if name == names[-1] else "")
         block.lines += lines
-        self.call(block, [block.bind(name, type) for name in names][-1])
+        for name in names if by_argument else ():
+            block.bind(name, itself)
+        use(block, [block.bind(name, type) for name in names][-1])

@@ -2,6 +2,7 @@
 
 from itertools import count
 
+from differential.names import INTERNAL
 from differential.shapes import (
     EMPTY,
     INT,
@@ -12,6 +13,7 @@ from differential.shapes import (
     Cell,
     Cont,
     Function,
+    Itself,
     Record,
     Ref,
     Sum,
@@ -25,7 +27,8 @@ from differential.shapes import (
 
 # Each program has some of these, since features that are always on hide each other's bugs (Groce et al., 2012).
 FEATURES = ["sums", "trees", "mutable", "aggregates", "stored", "slots", "escapes", "reentry", "selections"]
-FEATURES += ["direct", "pure", "places", "wide"]
+FEATURES += ["direct", "pure", "places", "wide", "large", "self", "shared", "names"]
+NAMED = "f", "r", "loop", "a", "x"  # the stems that an awkward name may stand in for
 
 
 class Choices:
@@ -40,6 +43,7 @@ class Choices:
         self.notes = set()
         self.show = TypeNames()
         self.helpers = {}
+        self.taken = []  # of the awkward names
         self.numbers = count()
         self.functions, self.compounds = [], []  # the types so far; using them again lets values meet
         self.handlers = []
@@ -52,6 +56,9 @@ class Choices:
         return self.below(out_of) >= out_of - hits
 
     def fresh(self, stem):
+        if "names" in self.features and stem in NAMED and self.chance(1, 3) and (name := self.awkward_name(INTERNAL)):
+            self.note("function with an awkward name", stem in "fr")
+            return name
         return f"{stem}{next(self.numbers)}"
 
     def note(self, what, present=True):
@@ -70,7 +77,7 @@ class Choices:
 
     def data_type(self, order, effects, depth=2):
         """`order` bounds the nesting of functions, and `depth` that of data. Without `effects`, it needs no token."""
-        if depth and self.features & {"sums", "trees", "mutable", "aggregates"} and self.chance(depth, 4):
+        if depth and self.features & {"sums", "trees", "mutable", "aggregates", "large"} and self.chance(depth, 4):
             return self.compound_type(order, effects, depth)
         kind = self.below(8)
         if kind >= 5 and order:
@@ -99,6 +106,7 @@ class Choices:
             "trees": lambda: self.tree_type(part),
             "mutable": lambda: self.pick([Ref, Array] if effects else [Box])(self.pick([part, closure])()),
             "aggregates": lambda: self.aggregate_type(closure(), part),
+            "large": lambda: self.large_type(part, closure),
         }
         self.compounds.append(self.pick([make for name, make in makers.items() if name in self.features])())
         return self.compounds[-1]
@@ -156,7 +164,7 @@ class Choices:
     def can_call(self, block, type):
         if not isinstance(type, Function) or (type.mem and not block.mem):
             return False
-        if any(isinstance(param, Cont) and not self.visible(block, param) for param in type.params):
+        if any(isinstance(param, Cont | Itself) and not self.visible(block, param) for param in type.params):
             return False
         return not block.direct or type.style == "direct" or (type.style == "fn" and bool(type.mem))
 

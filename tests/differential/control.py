@@ -2,7 +2,7 @@
 
 from attrs import evolve
 from differential.blocks import declaration
-from differential.shapes import INT, Cell, Cont, M, group, has_closure_aggregate, is_inert
+from differential.shapes import INT, Cell, Cont, M, group, has_closure_aggregate, has_large, is_inert
 
 
 class Control:
@@ -24,17 +24,18 @@ class Control:
         declared = [line for head, arm in zip(heads, arms, strict=True) for line in declaration(head, arm)]
         return [*declared, f"{group(names)}#{index} ()"]
 
-    def branch(self, block):
+    def branch(self, block, first=None):
+        """The first arm starts with `first`."""
         type, count = self.join_type(block), self.pick([2, 2, 3])
         exit, resume = self.join(block, type)
-        index = self.index(block, count)
+        index, starts = self.index(block, count), [first, *[None] * (count - 1)]
         if not block.mem or self.chance(1, 3):
-            resume(self.select(block, [self.body(block.inner(), exit, type) for _ in range(count)], index))
+            resume(self.select(block, [self.body(block.inner(), exit, type, start) for start in starts], index))
             return
         names, lines = [self.fresh("a") for _ in range(count)], []
-        for name in names:
+        for name, start in zip(names, starts, strict=True):
             arm = block.inner(mem=self.fresh("m"))
-            lines += declaration(f".con {name}({arm.mem}: {M})", self.body(arm, exit, type))
+            lines += declaration(f".con {name}({arm.mem}: {M})", self.body(arm, exit, type, start))
         resume([*lines, f"{group(names)}#{index} {block.mem}"])
 
     def loop(self, block, given=None):
@@ -42,6 +43,7 @@ class Control:
         type = self.join_type(block)
         type = evolve(type, params=(*type.params, given.type)) if given else type
         self.note("aggregate of closures in a loop", has_closure_aggregate(type))
+        self.note("large loop variable", any(map(has_large, type.params)))
         exit, resume = self.join(block, type)
         names, lines = [self.fresh("loop") for _ in range(self.pick([1, 1, 2]))], []
         for position, name in enumerate(names):

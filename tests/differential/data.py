@@ -2,6 +2,7 @@
 
 from attrs import evolve
 from differential.blocks import declaration
+from differential.large import watched
 from differential.shapes import (
     EMPTY,
     INT,
@@ -12,6 +13,7 @@ from differential.shapes import (
     Table,
     Tree,
     group,
+    is_large,
     members,
     needs_token,
 )
@@ -122,9 +124,9 @@ class Data:
             case Number():
                 return type.to_int.format(f"({text})")
             case Record(parts):
-                return _mix([self.digest(part, _field(type, text, i)) for i, part in enumerate(parts)])
+                return _mix([self.digest(parts[i], _field(type, text, i)) for i in _positions(type)])
             case Table(content, size):
-                return _mix([self.digest(content, f"({text})#{i}_{size}") for i in (0, size - 1)])
+                return _mix([self.digest(content, f"({text})#{i}_{size}") for i in _positions(type)])
             case Box(content):
                 return self.digest(content, f"%data.unbox ({text})")
             case Sum():
@@ -150,10 +152,10 @@ class Data:
             return text
         match type:
             case Record(parts):
-                position = self.pick([i for i, part in enumerate(parts) if target in _opaque_parts(part)])
+                position = self.pick([i for i in _positions(type) if target in _opaque_parts(parts[i])])
                 return self.reach(block, parts[position], _field(type, text, position), target)
             case Table(content, size):
-                return self.reach(block, content, f"({text})#{self.index(block, size)}", target)
+                return self.reach(block, content, f"({text})#{self.position(block, size)}", target)
             case Box(content):
                 return self.reach(block, content, f"%data.unbox ({text})", target)
         cases = list(type.cases)
@@ -175,10 +177,18 @@ def adopting(block, outer):
     return block
 
 
+def _positions(type):
+    """Those that are looked at in an array or a struct."""
+    size = type.size if isinstance(type, Table) else len(type.parts)
+    if is_large(type):
+        return watched(size)
+    return (0, size - 1) if isinstance(type, Table) else range(size)
+
+
 def _opaque_parts(type):
     """The types of the closures and cells in a value."""
     if isinstance(type, IMMUTABLE):
-        return [part for member in members(type) for part in _opaque_parts(member)]
+        return [part for member in dict.fromkeys(members(type)) for part in _opaque_parts(member)]
     return [] if isinstance(type, Number) else [type]
 
 

@@ -7,6 +7,7 @@ from differential.shapes import (
     Cell,
     Cont,
     Function,
+    Itself,
     M,
     Number,
     Record,
@@ -15,8 +16,10 @@ from differential.shapes import (
     Table,
     Tree,
     group,
+    has_large,
     holds,
     is_inert,
+    is_large,
     with_return,
     with_token,
 )
@@ -57,7 +60,7 @@ class Expressions:
         if isinstance(type, Number):
             return type.from_int.format(self.integer(block))
         known = self.visible(block, type)
-        if isinstance(type, Cont) or (known and depth <= 0):
+        if isinstance(type, Cont | Itself) or (known and depth <= 0):
             return self.use(known).name
         if (
             depth > 1
@@ -74,7 +77,7 @@ class Expressions:
         if isinstance(type, Tree):
             unused = [v.type for v in block.own if not v.used and v.type in (type, type.label)]
             return len(unused) > 1 or self.chance(1, 3)
-        if isinstance(type, Table):
+        if isinstance(type, Table) or is_large(type):
             return self.chance(1, 2)
         return self.budget > 0 and self.chance(1, 3)
 
@@ -88,6 +91,8 @@ class Expressions:
 
     def new_value(self, block, type, depth):
         match type:
+            case Record() | Table() if is_large(type):
+                return self.new_large(block, type, depth)
             case Record(parts):
                 return group([self.value(block, part, depth - 1) for part in parts])
             case Table():
@@ -115,6 +120,7 @@ class Expressions:
 
     def new_sum(self, block, type, depth):
         self.note(encoding_of(type))
+        self.note("large value in a sum or a box", has_large(type))
         self.note("closure in data", holds(type, Function))
         if isinstance(type, Sum):
             case = self.below(len(type.cases))
@@ -133,12 +139,13 @@ class Expressions:
 
     def parameters(self, block, type):
         """Bind the parameters of a continuation or function in `block`, and return their patterns."""
+        self.note("large parameter", any(map(is_large, type.params)))
         patterns = [self.pattern(block, param) for param in type.params]
         block.mem = self.fresh("m") if type.mem else block.mem
         return with_token(type.mem, (f"{block.mem}: {M}", f"_: {M}"), patterns)
 
     def pattern(self, block, type):
-        if isinstance(type, Record) and type.parts and (is_inert(type) or self.chance(1, 2)):
+        if isinstance(type, Record) and type.parts and not is_large(type) and (is_inert(type) or self.chance(1, 2)):
             return group([self.pattern(block, part) for part in type.parts])
         return f"{block.bind(self.fresh('x'), type).name}: {self.show(type)}"
 

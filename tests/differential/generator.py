@@ -1,7 +1,7 @@
 """Well-typed higher-order programs that end, print what they compute, and have no undefined behaviour.
 
-Why they end: the calculus is simply typed, and recursion counts down or goes into a subtree. Where a function or a
-continuation in a cell may lead back to that cell, taking it out uses up the cell's fuel.
+Why they end: recursion, by name or by self-application, counts down or goes into a subtree, and all else is simply
+typed. Where a function or a continuation in a cell may lead back to that cell, taking it out uses up the cell's fuel.
 
 Why nothing dangles, and references form no cycle: what is stored or thrown is *sealed*, so it reaches nothing younger
 than its destination. Only a result can then leave a scope, and a scope with a slot or a `free` has an *inert* one.
@@ -19,8 +19,11 @@ from differential.continuations import Continuations
 from differential.control import Control
 from differential.data import IMMUTABLE, Data
 from differential.expressions import Expressions
+from differential.large import Large
 from differential.memory import MUTABLE, Memory
+from differential.names import Names
 from differential.shapes import INT, M, group
+from differential.sharing import Sharing
 from hypothesis import strategies as st
 
 IMPORTS = ".plugin core; .plugin math; .plugin io; .plugin affine; .plugin direct; .plugin data;"
@@ -44,7 +47,7 @@ def _below(n):
     return st.integers(0, n - 1)
 
 
-class Generator(Choices, Expressions, Calls, Control, Continuations, Data, Memory):
+class Generator(Choices, Expressions, Calls, Control, Continuations, Data, Memory, Large, Sharing, Names):
     def program(self):
         main = Block(mem="mem", slots=True)
         main.bind("argc", INT)
@@ -76,6 +79,8 @@ class Generator(Choices, Expressions, Calls, Control, Continuations, Data, Memor
         self.budget -= 1
         options = [self.call, self.lend, self.recursion]
         wanted = {"sums": [self.match] * 2, "trees": [self.match, self.traverse, self.traverse]}
+        wanted |= {"large": [self.update] * 2, "wide": [self.gather], "self": [self.self_application]}
+        wanted |= {"shared": [self.share] * 2, "names": [self.export]}
         if block.mem:
             options = [self.pick([self.print, self.divide]), *options, self.memory]
             wanted |= {"mutable": [self.memory] * 2, "stored": [self.memory]}
@@ -83,6 +88,7 @@ class Generator(Choices, Expressions, Calls, Control, Continuations, Data, Memor
             loop = self.pick([self.loop, self.counted_loop])
             options += [self.branch, loop]
             wanted |= {"escapes": [self.catch, self.catch, self.throw], "aggregates": [loop, self.recursion]}
+            wanted["large"] += [self.carry] * 2 * bool(block.mem)
         if block.mem and not block.direct:
             wanted |= {"reentry": [self.reentry] * 2, "slots": [loop] * 2}
             options += [self.borrow] * (not self.knots) * (2 if "stored" in self.features else 1)

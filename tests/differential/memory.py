@@ -1,6 +1,6 @@
 """Effects: printing, division, slots, allocations, `Ref` and `Array`."""
 
-from differential.shapes import COUNTED_DATA, INT, Array, Cell, Cont, Function, Ref, group, holds
+from differential.shapes import COUNTED_DATA, INT, Array, Cell, Cont, Function, Ref, group, has_large, holds
 
 CYCLES = "possible cycle"
 MUTABLE = Cell | Ref | Array
@@ -63,6 +63,7 @@ class Memory:
 
     def note_content(self, kind, type):
         self.note(kind)
+        self.note("large value in memory", has_large(type))
         self.note(f"{kind} with a closure", holds(type, Function))
         self.note(f"{kind} with data", holds(type.content, COUNTED_DATA))
 

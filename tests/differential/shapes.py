@@ -1,6 +1,6 @@
 """The types of generated programs, and the ways in which a function can take its token and its return."""
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 M = "%mem.M"
 
@@ -100,6 +100,17 @@ class Function:
         return Cont((self.result,), self.mem)
 
 
+@frozen
+class Itself:
+    """The type of a function like `type` that also takes a function of its own type, last."""
+
+    type: Function
+
+    @property
+    def unfolded(self):
+        return evolve(self.type, params=(*self.type.params, self))
+
+
 COUNTED_DATA = Box | Tree | Ref | Array
 PLACES = ["first", "last", "middle", "nested", "twice"]
 
@@ -146,9 +157,25 @@ def holds(type, kind):
     return isinstance(type, kind) or any(holds(member, kind) for member in members(type))
 
 
+def scalars(type):
+    """How many registers a value takes, roughly."""
+    if isinstance(type, Table):
+        return type.size * scalars(type.content)
+    return sum(map(scalars, members(type))) if isinstance(type, Record | Sum) else 1
+
+
+def is_large(type):
+    """Whether it is an array or a struct of more than 32 elements."""
+    return (isinstance(type, Table) and type.size > 32) or (isinstance(type, Record) and len(type.parts) > 32)
+
+
+def has_large(type):
+    return is_large(type) or any(map(has_large, members(type)))
+
+
 def is_inert(type):
     """Whether its values can reach no slot, no allocation, no continuation, and no cell that reaches them in turn."""
-    return not holds(type, Function | Cont | Cell)
+    return not holds(type, Function | Itself | Cont | Cell)
 
 
 def needs_token(type):
@@ -178,7 +205,7 @@ class TypeNames:
         match type:
             case Number(text):
                 return text
-            case Record(parts):
+            case Record(parts) if not is_large(type):
                 return group(map(self, parts), "[]")
             case Box() | Ref() | Array():
                 return f"(%data.{type.__class__.__name__} {self(type.content)})"
@@ -200,10 +227,14 @@ class TypeNames:
             cases, keyword = group(map(self, type.cases)), ".rec" if isinstance(type, Tree) else ".let"
             self.lines.append(f"{keyword} {name} = %data.Sum {cases}; .let {name}_cases = {cases};")
         else:
-            self.lines.append(f".let {name} = {self._spell(type)};")
+            self.lines.append(f"{'.rec' if isinstance(type, Itself) else '.let'} {name} = {self._spell(type)};")
 
     def _spell(self, type):
         match type:
+            case Record(parts):
+                return group(map(self, parts), "[]")
+            case Itself():
+                return "Π " * (type.type.style == "direct") + self._spell(type.unfolded)
             case Cell(content):
                 return f"%mem.Ptr0 [{self(content)}, .I8]"
             case Cont():

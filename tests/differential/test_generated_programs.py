@@ -39,6 +39,11 @@ FEATURES = [
     "array of over 16 closures", "selection among fresh closures", "slot in a loop", "slot of run-time size in a loop",
     "slot of a function that is suspended", "handler that is passed down", "handler that throws again",
     "throw with a counted payload", "generator", "return that is entered again",
+    "wide struct", "array of 1000 elements or more", "large value with closures", "large value with boxes",
+    "large parameter", "large loop variable", "large value in a sum or a box", "large value in memory",
+    "insertion into a value that stays live", "insertion into a dead value", "nested insertion",
+    "very many parameters and captures", "self-application", "pure call under branches",
+    "recursive call that selections share", "function with an awkward name", "export with an awkward name",
 ]  # fmt: skip
 
 
