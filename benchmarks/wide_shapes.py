@@ -240,6 +240,22 @@ def switch_arms(size: int) -> Program:
     return program([*lines, f"    )#(%core.conv.u {size} seed) ();"], mix(SEED, SEED % size))
 
 
+def function_table(size: int) -> Program:
+    """One table of functions, and as many calls through it. Every other call passes the entry to `apply`."""
+    count = max(size // 3, 2)
+    lines = [
+        f".fun entry{k}(mem: M, x: .I32): [M, .I32] = opaque ((mem, {mixed('x', f'{k}I32')}), return);"
+        for k in range(count)
+    ]
+    lines += [".let table = (", *[f"    entry{k}," for k in range(count)], ");", WORK, "    .let x = seed;"]
+    chosen, x = f"table#(%core.conv.u {count} x)", SEED
+    for k in range(count):
+        call = f"apply $ (mem, {chosen}, x)" if k % 2 else f"{chosen} $ (mem, x)"
+        lines.append(f"    .ret (`mem, `x) = {call};")
+        x = mix(x, x % count)
+    return program([*lines, "    return (mem, x);"], x)
+
+
 def slots(size: int) -> Program:
     """Many slots in one function. A branch may change each, and at the end all are read."""
     count = size // 3
@@ -298,6 +314,7 @@ SHAPES = {
         live_refs,
         match_cases,
         switch_arms,
+        function_table,
         slots,
         chained_types,
         insertions,

@@ -11,7 +11,7 @@ import thorin
 from thorin.backends.dot.outline import Outline
 
 LINEAR = """guards live_values live_closures live_shuffled live_refs pure_calls parameters record_types chained_types
-struct_fields table match_cases slots insertions"""
+struct_fields table match_cases slots insertions switch_arms function_table"""
 
 
 def work(action, shape, size):
@@ -24,7 +24,7 @@ def work(action, shape, size):
 
 def assert_linear(action, shape):
     work(action, shape, 12)  # loads the dialects
-    for small, medium, large in zip(*[work(action, shape, size) for size in (48, 96, 192)], strict=True):
+    for small, medium, large in zip(*[work(action, shape, size) for size in (54, 108, 216)], strict=True):
         assert large - medium <= 2.1 * max(medium - small, 0) + small / 100
 
 

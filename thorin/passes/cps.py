@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from thorin.analysis.calls import Body, body_of, operands_of, param_types, result_of
-from thorin.ir.nodes import App, Def, Extract, Lam, Pi, Tuple
+from thorin.analysis.calls import Body, Branch, body_of, branch_of, operands_of, param_types, result_of
+from thorin.ir.nodes import App, Def, Lam, Pi
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.world import World
+
+MAX_REPEATED_ARMS = 16
 
 
 def continuation_type(world: World, params: Sequence[Def]) -> Pi:
@@ -34,15 +36,39 @@ def call(world: World, callee: Def, mem: Def, args: Sequence[Def]) -> Def:
 
 def jump(world: World, callee: Def, mem: Def, args: Sequence[Def]) -> Def:
     """Like `call`, but a choice among lambdas becomes a branch to arms that each make a known call."""
-    if args and isinstance(callee, Extract) and isinstance(callee.tuple, Tuple):
-        choices = callee.tuple.ops
-        if any(isinstance(choice, Lam) for choice in choices):
-            arms = {}
-            for choice in dict.fromkeys(choices):
-                arm, own, _ = continuation(world, [], "arm")
-                arms[choice] = world.define(arm, jump(world, choice, own, args))
-            return world.app(world.extract(world.tuple([arms[choice] for choice in choices]), callee.index), mem)
-    return call(world, callee, mem, args)
+    branch = branch_of(callee)
+    if not (branch and any(isinstance(choice, Lam) for choice in branch.arms)):
+        return call(world, callee, mem, args)
+    if len(branch.arms) > MAX_REPEATED_ARMS and (dispatcher := world.analysis(_Dispatchers).of(callee)):
+        return call(world, dispatcher, mem, [branch.selector, *args])
+    return _switch(world, branch, mem, args) if args else call(world, callee, mem, args)
+
+
+def _switch(world: World, branch: Branch, mem: Def, args: Sequence[Def]) -> Def:
+    arms = {}
+    for choice in dict.fromkeys(branch.arms):
+        arm, own, _ = continuation(world, [], "arm")
+        arms[choice] = world.define(arm, jump(world, choice, own, args))
+    return world.app(world.extract(world.tuple([arms[choice] for choice in branch.arms]), branch.selector), mem)
+
+
+class _Dispatchers:
+    """The calls through one table share a lambda that has the switch. With one each, the code would be quadratic."""
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self._made: dict[Def, Lam | None] = {}
+
+    def of(self, choice: Def) -> Lam | None:
+        """For `table#index`. None the first time that a pass calls through the table, which may be the only one."""
+        table, index = choice.ops
+        if table not in self._made:
+            self._made[table] = None
+        elif self._made[table] is None:
+            types = [index.type, *param_types(self.world, choice.type)]
+            lam, mem, (selector, *params) = continuation(self.world, types, "dispatch")
+            self._made[table] = self.world.define(lam, _switch(self.world, Branch(table.ops, selector), mem, params))
+        return self._made[table]
 
 
 class Thread:

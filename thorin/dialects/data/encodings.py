@@ -43,6 +43,7 @@ class Encoding(ABC):
 
     def __init__(self, cases: tuple[Def, ...]) -> None:
         self.cases = cases
+        self.has_large_case = any(map(is_large, cases))
         self.case_bits = max(bits(len(cases)), 1)
 
     @abstractmethod

@@ -139,7 +139,7 @@ def _literal(world: World, case: Def) -> int:
 
 def _encoding(b: Builder, type: Def) -> Encoding:
     b.type(type)  # which reports a sum that cannot exist at run time
-    if any(map(is_large, cases_of(type) or ())):
+    if _known_encoding(type).has_large_case:
         raise b.world.error("a program that has its counts must keep a large payload in a `%large.Value`")
     return _known_encoding(type)
 
