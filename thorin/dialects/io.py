@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from thorin.dialects.base import Builder, Effect, Machine, built_in
+from thorin.dialects.base import Builder, Effect, Machine, built_in, places
 from thorin.dialects.base.integers import Ring, resize, signed
-from thorin.ir.nodes import App, Lit
+from thorin.ir.nodes import App, Lit, Tuple
 
 dialect = built_in("io", __file__)
 
@@ -55,11 +55,9 @@ class PrintString(Effect):
 
     def emit(self, b: Builder, call: App) -> None:
         string = b.world.part(call.arg, 1)
-        type, characters = b.type(string.type), b.world.parts(string)
-        codes = [character.value for character in characters if isinstance(character, Lit)]
-        if len(codes) == len(characters):
-            text = b.string(bytes(codes))
+        if isinstance(string, Tuple) and all(isinstance(character, Lit) for character in string.ops):
+            text = b.string(bytes(character.value for character in string.ops if isinstance(character, Lit)))
         else:
-            text = b.alloca(type)
-            b.do(f"store {b.typed(string)}, ptr {text}")
-        _printf(b, b"%.*s", f"i32 {len(characters)}", f"ptr {text}")
+            text = b.alloca(b.type(string.type))
+            places.write(b, string.type, string, text)
+        _printf(b, b"%.*s", f"i32 {b.world.count(string.type)}", f"ptr {text}")

@@ -13,6 +13,7 @@ from thorin.backends.c.exports import signature
 from thorin.backends.c.types import Int, Pointer, bare, flatten, is_empty
 from thorin.backends.llvm.targets import find_target
 from thorin.backends.native.build import Build
+from thorin.backends.native.effort import spare_cold_functions
 from thorin.backends.native.loader import keep_until_exit
 from thorin.ir.source import ThorinError
 from thorin.ir.world import World
@@ -24,6 +25,7 @@ def run(
 ) -> int:
     """Run `text`, the LLVM IR of `world`. Returns the exit status, unless the program ends or replaces the process."""
     _check_main(world, linked=bool(link))
+    text = spare_cold_functions(text) if level else text
     build = Build(world, text, find_target(None), level, link, tuned=True, observers=observers)
     sys.stdout.flush()
     sys.stderr.flush()

@@ -217,4 +217,5 @@ class Boxing(Placing):
         return self.rewrite(old)
 
     def _whole(self, old: Def) -> Def:
-        return unboxed(self.thread, self.rewrite(old))
+        is_literal = isinstance(old, Tuple) and is_large(old.type) and is_constant(old)
+        return self._constant(old) if is_literal else unboxed(self.thread, self.rewrite(old))
