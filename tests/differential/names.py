@@ -3,7 +3,8 @@
 from differential.shapes import INT, Function
 
 INTERNAL = """const define declare entry start ptr i32 undef null lambda arm k_1 v1 v.1 cell.1 c.0 _0 heap main
-malloc free printf putchar abort memcpy memmove pow llvm.trap llvm.umin.i64 thorin.dup thorin.free thorin.main""".split()
+malloc free printf putchar abort memcpy memmove pow llvm.trap llvm.umin.i64 thorin.dup
+thorin.free thorin.main""".split()
 EXPORTED = "abs ffs toupper isdigit strlen sqrt define internal const.1 v.2".split()
 
 
