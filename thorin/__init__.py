@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from thorin.api.diagnostics import diagnostic
 from thorin.api.module import Module, load, parse
 from thorin.dialects.base import Builder, Dialect, Effect, Layout, Machine, Number, Op, TypeOp, Undefined
 from thorin.ir.nodes import (
@@ -56,7 +57,7 @@ else:
 
 __all__ = [  # noqa: RUF022 (by topic)
     "Module", "load", "parse", "Limits", "Observer", "Outcome", "Explanation", "Exports", "Gradient",
-    "ThorinError", "InternalError", "Note", "Span",
+    "ThorinError", "InternalError", "Note", "Span", "diagnostic",
     "World", "nodes", "Def", "App", "Arr", "Axiom", "Bot", "Coerce", "Extract", "Idx", "Insert", "Lam", "Lit", "Pack",
     "Pi", "Sigma", "Sort", "Top", "Tuple", "Var",
     "Pass", "Rewriter", "Form", "LOWERED", "MEM_FIRST", "CLOSED",

@@ -21,29 +21,25 @@ Passes = str | Pass | Sequence[str | Pass]  # a string may name several, as in "
 
 def run_passes(program: str | Module, passes: Passes, *, dialects: Iterable[Dialect] = ()) -> Module:
     """Run passes, and check after each that the graph is well typed and in the form that the pass promises."""
-    if isinstance(passes, str):
-        passes = [name.strip() for name in passes.split(",") if name.strip()]
-    elif isinstance(passes, Pass):
-        passes = [passes]
-    return _module(program, dialects).run(*passes, verify=True)
+    return _module(program, dialects).run(*_listed(passes), verify=True)
 
 
 def assert_same(actual: str | Module, expected: str, *, dialects: Iterable[Dialect] = ()) -> None:
     """The exports of both programs are equal, up to names and the order of commutative operands."""
     __tracebackhide__ = True
     actual = _module(actual, dialects)
-    wanted = parse(expected, "<expected>", dialects=actual.dialects)
-    if not wanted.world.exports:
-        raise AssertionError("there is nothing to compare: mark a function of the expected program `.extern`")
-    if difference := _difference(wanted, actual):
-        lines = unified_diff(_exported(wanted), _exported(actual), "expected", "actual", lineterm="")
-        raise AssertionError("\n".join([difference, *lines]))
+    _assert_equal(_expected(expected, actual), actual)
 
 
 def assert_rewrites(program: str | Module, passes: Passes, expected: str, *, dialects: Iterable[Dialect] = ()) -> None:
-    """The passes turn `program` into `expected`."""
+    """The passes turn `program` into `expected`, or into that in the forms which they need."""
     __tracebackhide__ = True
-    assert_same(run_passes(program, passes, dialects=dialects), expected)
+    actual = run_passes(program, passes, dialects=dialects)
+    wanted = _expected(expected, actual)
+    if _difference(wanted, actual):
+        chosen = [actual.find_pass(pass_) if isinstance(pass_, str) else pass_ for pass_ in _listed(passes)]
+        wanted.run(*[Pass(pass_.name, lambda world: None, pass_.needs) for pass_ in chosen])
+    _assert_equal(wanted, actual)
 
 
 def assert_preserves(
@@ -86,6 +82,26 @@ def assert_preserves(
 
 def _module(program: str | Module, dialects: Iterable[Dialect]) -> Module:
     return parse(program, dialects=dialects) if isinstance(program, str) else program
+
+
+def _listed(passes: Passes) -> Sequence[str | Pass]:
+    if isinstance(passes, str):
+        return [name.strip() for name in passes.split(",") if name.strip()]
+    return [passes] if isinstance(passes, Pass) else passes
+
+
+def _expected(text: str, actual: Module) -> Module:
+    wanted = parse(text, "<expected>", dialects=actual.dialects)
+    if not wanted.world.exports:
+        raise AssertionError("there is nothing to compare: mark a function of the expected program `.extern`")
+    return wanted
+
+
+def _assert_equal(wanted: Module, actual: Module) -> None:
+    __tracebackhide__ = True
+    if difference := _difference(wanted, actual):
+        lines = unified_diff(_exported(wanted), _exported(actual), "expected", "actual", lineterm="")
+        raise AssertionError("\n".join([difference, *lines]))
 
 
 def _difference(wanted: Module, actual: Module) -> str | None:

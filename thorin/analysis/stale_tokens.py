@@ -17,19 +17,20 @@ from thorin.ir.world import World
 MAX_WARNINGS = 20
 
 
-def stale_tokens(world: World, live: dict[Def, None]) -> list[Note]:
-    """One warning for each use, in the order of the source. `live` is what the lambdas of the source are built from."""
-    if not any(map(_is_write, filter(is_effect, chain(live, *world.reading.written.values())))):
+def stale_tokens(world: World, written: dict[Lam, list[Def]], live: dict[Def, None]) -> list[Note]:
+    """One warning for each use, in the order of the source. `live` is what the `written` lambdas are built from."""
+    if not any(map(_is_write, filter(is_effect, chain(live, *written.values())))):
         return []
-    walk = _Walk(world, live)
-    for lam in world.reading.written:
+    walk = _Walk(world, written, live)
+    for lam in written:
         walk.enter(lam)
     return [Note(message, span) for span, message in sorted(walk.found.items(), key=lambda entry: entry[0].start)]
 
 
 class _Walk:
-    def __init__(self, world: World, live: dict[Def, None]) -> None:
+    def __init__(self, world: World, written: dict[Lam, list[Def]], live: dict[Def, None]) -> None:
         self.world = world
+        self.written = written
         self.live = live
         self.seen: set[Def] = set()
         self.consumed: dict[Def, tuple[Def, Def]] = {}  # on the path so far: the first write after it, and the token
@@ -40,7 +41,7 @@ class _Walk:
             return
         self.seen.add(lam)
         used = self._unseen([lam.body], lambda _: True)
-        dropped = self._unseen(self.world.reading.written.get(lam, ()), lambda node: node not in self.live)
+        dropped = self._unseen(self.written.get(lam, ()), lambda node: node not in self.live)
         before = len(self.consumed)
         effects = {node for node in [*used, *dropped] if is_effect(node)}
         for write in sorted(filter(_is_write, effects), key=lambda node: node.gid):

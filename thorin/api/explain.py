@@ -46,7 +46,7 @@ def explain(world: World, level: int, added: Sequence[Pass]) -> list[Explanation
     copies_at: dict[Span | None, list[Lam]] = {}
     for lam in history.decisions:
         copies_at.setdefault(lam.span, []).append(lam)
-    written = [(lam.span, lam.name) for lam in world.reading.written if lam.span and not _is_return_point(lam.span)]
+    written = {(lam.span, lam.name): 0 for lam in world.reading.written if lam.span and not _is_return_point(lam.span)}
     found = []
     for span, name in sorted(written, key=lambda entry: (entry[0].file, entry[0].start)):
         gone = Explanation(name, span.file, span.line, span.column, "specialized away", 0, (), 0, "", None)

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from thorin.analysis.pointer_widths import changed_widths
-from thorin.analysis.stale_tokens import stale_tokens
 from thorin.api.plugins import Plugins
+from thorin.api.warnings import built_since, warn
 from thorin.dialects.base import Dialect
-from thorin.ir.handmade import defect, python_span
+from thorin.ir.handmade import PythonLines, defect, misuse, python_span
 from thorin.ir.nodes import Lam
 from thorin.ir.process import roomy
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import Limits, Note, Source, ThorinError
-from thorin.ir.walk import nodes
 from thorin.ir.world import World
 from thorin.passes.manager import Manager, Observer, Pass, step
 from thorin.passes.top_level import settle_allocations
@@ -34,6 +32,7 @@ if TYPE_CHECKING:
     from thorin.api.gradient import Gradient
     from thorin.api.jit import Exports
     from thorin.backends.interpreter import Outcome
+    from thorin.frontend import ProgramBuilder
 
 PathLike = str | os.PathLike[str]
 
@@ -95,23 +94,42 @@ class Module:
 
     @contextmanager
     def edit(self) -> Iterator[World]:
-        """Build nodes by hand, to any depth. An error points at the Python line; the exports are checked at the end."""
-        try:
-            with roomy():
-                yield self.world
-                self._adopt()
-        except ThorinError as error:
-            error.span = error.span or python_span(error)
-            raise
-        finally:
-            self.world.here = None
+        """Build nodes by hand, to any depth. Each is placed at its Python line. A failed edit changes nothing."""
+        world, start = self.world, self.world.gid
+        with self._building():
+            yield world
+            world.locate = None
+            if found := defect(world):
+                raise ThorinError(*found)
+            written, spans = built_since(world, start), {lam.span for lam in world.reading.written}
+            warn(world, written)
+            world.reading.written.update({lam: [] for lam in written if lam.span not in spans})
+            self._adopt()
+
+    @contextmanager
+    def build_program(self, file: PathLike = "<source>", text: str = "") -> Iterator[ProgramBuilder]:
+        """Add functions with the structured builder. Its positions are in `file`, and diagnostics quote `text`."""
+        from thorin.frontend import ProgramBuilder
+        from thorin.frontend.recorder import Recorder
+        from thorin.frontend.translate import translate
+
+        world = self.world
+        with self._working(), self._building():
+            recorder = Recorder(world)
+            yield ProgramBuilder(recorder, _source(os.fspath(file), text, world))
+            with step("translate", world):
+                written = translate(world, recorder.procedures, recorder.exports)
+            if found := defect(world):
+                raise ThorinError(*found)
+            warn(world, written)
+            self._trusted = dict(world.exports)
 
     def run(self, *passes: str | Pass, verify: bool = False, observers: Sequence[Observer] = ()) -> Module:
-        """Run passes in place, each after those that it needs. Returns the module."""
+        """Run passes in place, each after those that it needs. If one fails, none has run. Returns the module."""
         from thorin.passes.pipeline import PASSES
 
         chosen = [self._find(pass_) for pass_ in passes]
-        with self._working(observers):
+        with self._atomic(), self._working(observers):
             manager = Manager(self.world, PASSES, verify, observers)
             for pass_ in chosen:
                 manager.run(pass_)
@@ -246,9 +264,7 @@ class Module:
             raise ThorinError(f"unknown edition `{edition}`; there are {' and '.join(EDITIONS)}")
         with self._working(observers), step("elaborate", self.world, observers), self._plugins.showing_declarations():
             self._reader.read(source, path, EDITIONS[edition] if edition else None)
-            written = nodes(self.world.reading.written)
-            for find_warnings in stale_tokens, changed_widths:
-                self.world.reading.warnings.extend(find_warnings(self.world, written))
+            warn(self.world, self.world.reading.written)
             settle_allocations(self.world)
             self._trusted = dict(self.world.exports)
 
@@ -279,13 +295,41 @@ class Module:
     @contextmanager
     def _scratch(self, observers: Sequence[Observer] = ()) -> Iterator[None]:
         """Undo the passes that run inside."""
-        with self._working(observers):
-            restore, trusted = self.world.checkpoint(), self._trusted
-            try:
+        with self._working(observers), ExitStack() as stack:
+            stack.callback(self._checkpoint())
+            yield
+
+    @contextmanager
+    def _atomic(self) -> Iterator[None]:
+        """Undo what is done inside, if it fails."""
+        with ExitStack() as stack:
+            stack.callback(self._checkpoint())
+            yield
+            stack.pop_all()
+
+    def _checkpoint(self) -> Callable[[], None]:
+        restore_world, trusted = self.world.checkpoint(), self._trusted
+
+        def restore() -> None:
+            restore_world()
+            self._trusted = trusted
+
+        return restore
+
+    @contextmanager
+    def _building(self) -> Iterator[None]:
+        """Surrounds Python code that makes nodes."""
+        self.world.locate = PythonLines().running
+        try:
+            with roomy(), self._atomic():
                 yield
-            finally:
-                restore()
-                self._trusted = trusted
+        except ThorinError as error:
+            error.span = error.span or python_span(error)
+            raise
+        except AttributeError as error:
+            raise misuse(error) or error from None
+        finally:
+            self.world.here = self.world.locate = None
 
 
 def parse(
@@ -301,7 +345,7 @@ def parse(
 ) -> Module:
     """Read a program from text. Diagnostics call it `name`."""
     module = Module(dialects=dialects, plugins=plugins, search_path=search_path, limits=limits)
-    module._read(files.decode(name, text.encode(errors="surrogatepass"), module.world.limits), None, edition, observers)
+    module._read(_source(name, text, module.world), None, edition, observers)
     return module
 
 
@@ -323,6 +367,10 @@ def load(
         name = str(getattr(path, "name", "<stream>"))
         module._read(files.read(name, path, module.world.limits), None, edition, observers)
     return module
+
+
+def _source(name: str, text: str, world: World) -> Source:
+    return files.decode(name, text.encode(errors="surrogatepass"), world.limits)
 
 
 def _paths(names: Iterable[PathLike]) -> list[Path]:

@@ -26,7 +26,7 @@ class Mismatch(ThorinError):
 
     def __init__(self, world: World, expected: Def, found: Def, differences: list[tuple[Def, Def]]) -> None:
         expected, found = world.resolve(expected), world.resolve(found)
-        super().__init__(f"expected `{world.show(expected)}`, found `{world.show(found)}`", world.here)
+        super().__init__(f"expected `{world.show(expected)}`, found `{world.show(found)}`", world.position)
         self.value: Def | None = None
         self.path: list[int] = []
         self.unfolded = False  # it arose within a function that a call unfolded, and not in that call's argument

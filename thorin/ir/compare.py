@@ -74,6 +74,8 @@ def _tag(node: Def) -> object:
             return value
         case Pi():
             return node.implicit
-        case Atom() | Axiom() | Lam(foreign=True):
+        case Atom() | Axiom():
             return node.name
+        case Lam(foreign=True):
+            return node.name, node.fixed
     return None

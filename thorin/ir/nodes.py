@@ -239,11 +239,12 @@ class Pack(Sequence):
 class Lam(Binder):
     """A function or continuation. A `foreign` one is a C function: `name` is its symbol, and it has no body."""
 
-    __slots__ = ("foreign", "unfolds", "var")
+    __slots__ = ("fixed", "foreign", "unfolds", "var")
     __match_args__ = ("var", "body")
     type: Pi
     var: Var
     foreign: bool
+    fixed: int | None  # of a C function that is declared as variadic, how many C parameters come before the `...`
     unfolds: bool  # it is complete, and its filter is not `.ff`
 
     @property
@@ -251,8 +252,9 @@ class Lam(Binder):
         return self.ops[1]
 
     @property
-    def body(self) -> Def:
-        return self.ops[2]
+    def body(self) -> Def | Any:
+        """None for a C function, which callers rule out by `foreign`."""
+        return self.ops[2] if len(self.ops) > 2 else None
 
     @property
     def call(self) -> App:

@@ -124,7 +124,7 @@ class Rewriter:
     def stub(self, old: Lam, type: Pi) -> Lam:
         """A lambda without a body, to stand for `old`."""
         self.world.here = old.span
-        new = self.world.lam(type, old.name, foreign=old.foreign)
+        new = self.world.lam(type, old.name, foreign=old.foreign, fixed=old.fixed)
         new.var.name = old.var.name
         return new
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,8 +18,29 @@ class Source:
         self.builtin = builtin
 
     @cached_property
-    def line_starts(self) -> list[int]:
+    def line_starts(self) -> Sequence[int]:
         return [0, *[match.end() for match in re.finditer("\n", self.text)]]
+
+    def span(self, line: int, column: int, length: int) -> Span:
+        """A position as a front end gives it. The text need not have it."""
+        line, column, starts = max(line, 1), max(column, 1), self.line_starts
+        if self.text and line <= len(starts):
+            start = starts[line - 1] + column - 1
+            if start < (starts[line] if line < len(starts) else len(self.text) + 1):
+                return Span(self, start, start + length)
+        start = (line - 1) * _Unseen.WIDTH + min(column, _Unseen.WIDTH) - 1
+        return Span(self._unseen, start, start + length)
+
+    @cached_property
+    def _unseen(self) -> Source:
+        return _Unseen(self.name, "")
+
+
+class _Unseen(Source):
+    """A file without its text, in which all lines are equally long."""
+
+    WIDTH = 1 << 24
+    line_starts = range(0, 1 << 62, WIDTH)
 
 
 class Span(NamedTuple):

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar, cast
 
 from thorin.ir import tuples
 from thorin.ir.assign import SMALL, assign
+from thorin.ir.bits import bits_of
 from thorin.ir.budget import Budget
 from thorin.ir.equality import Equality
 from thorin.ir.free import EMPTY, FreeVars
@@ -73,6 +74,7 @@ class World:
         self.reading = Reading([], [], {}, {}, [])
         self.annexes: dict[str, Def] = {}
         self.here: Span | None = None  # the position given to new nodes and to errors
+        self.locate: Callable[[], Span | None] | None = None  # stands in for `here` while Python code builds nodes
         self.gid = 0
         self.free = FreeVars()
         self.insertions = Insertions()
@@ -141,8 +143,16 @@ class World:
             self._analyses[analyze] = analyze(self)
         return cast("A", self._analyses[analyze])
 
-    def error(self, message: str) -> ThorinError:
-        return ThorinError(message, self.here)
+    @property
+    def position(self) -> Span | None:
+        return self.here or (self.locate() if self.locate else None)
+
+    def error(self, message: str, *notes: Note) -> ThorinError:
+        return ThorinError(message, self.position, *notes)
+
+    def calls_since(self, gid: int) -> list[Def]:
+        """The applications that are younger than node number `gid`, used or not."""
+        return [call for call in self._apps.values() if call.gid > gid]
 
     # Types
 
@@ -205,14 +215,19 @@ class World:
 
     # Leaves
 
-    def lit(self, type: Def, value: int) -> Def:
-        node = self._table.get((type, value))
+    def lit(self, type: Def, value: float) -> Def:
+        """An integer is taken for the bits, even of a float."""
+        node = self._table.get((type, value)) if value.__class__ is int else None
         if node is None:
-            if isinstance(type, Idx) and value >= (idx_size(type) or 1):
-                raise self.error(f"the literal {value} does not fit `{self.show(type)}`")
-            node = self._table[type, value] = self._new(Lit, type, (type,))
-            node.value = value
+            bits = bits_of(self, type, value, warns=self.locate is not None)
+            node = self._table.get((type, bits))
+            if node is None:
+                node = self._table[type, bits] = self._new(Lit, type, (type,))
+                node.value = bits
         return node
+
+    def string(self, data: bytes) -> Def:
+        return self.tuple([self.index(byte, 256) for byte in data])
 
     def nat_lit(self, value: int) -> Def:
         return self.lit(self.nat, value)
@@ -256,15 +271,24 @@ class World:
 
     # Functions
 
-    def lam(self, type: Pi, name: str | None = None, var: Var | None = None, foreign: bool = False) -> Lam:
-        """A lambda that waits for `define`, or a C function."""
+    def lam(self, type: Pi, name: str | None = None, var: Var | None = None, foreign: bool = False,
+            fixed: int | None = None) -> Lam:  # fmt: skip
+        """A lambda that waits for `define`, or a C function. A variadic one has `fixed` parameters before its `...`."""
+        if not isinstance(type, Pi):
+            raise self.error(f"a lambda needs a function type, not `{self.show(type)}`")
         var = var or self.var(type.dom)
         lam = var.lam = self._binder(Lam, type, (type,), (var,))
         lam.var, lam.name, lam.foreign, lam.unfolds = var, name, foreign, False
-        lam.nominal, lam.complete = True, foreign
+        lam.nominal, lam.complete, lam.fixed = True, foreign, fixed
         return lam
 
     def define(self, lam: Lam, body: Def, filter: Def | None = None) -> Lam:
+        if lam.complete:
+            raise self.error(f"`{lam.name or 'λ'}` {'is a C function' if lam.foreign else 'has a body already'}")
+        return self.redefine(lam, body, filter)
+
+    def redefine(self, lam: Lam, body: Def, filter: Def | None = None) -> Lam:
+        """The new body must have no new free variables, since those of the old one may be cached."""
         if body.type is not lam.type.ops[1]:
             body = self.coerce(self.instance(lam.type, lam.var), body)
         filter = self.false if filter is None else self.coerce(self.bool_type, filter)
@@ -536,7 +560,7 @@ class World:
         for op in ops:
             marks |= op.marks
         self.gid += 1
-        return kind(type, ops, self.gid, marks, self.here, None, None if marks else EMPTY)
+        return kind(type, ops, self.gid, marks, self.here or self.position, None, None if marks else EMPTY)
 
     def _intern(self, kind: type[Def], type: Def, ops: Ops) -> Def:
         node = self._table.get((kind, ops))

@@ -16,6 +16,7 @@ from thorin.passes.manager import Form, Pass, Stage
 from thorin.passes.mem_normalize import mem_normalize, why_not_flat, why_not_mem_first
 from thorin.passes.optimize import contify, inline, optimize, promote_slots, prune_params, simplify
 from thorin.passes.reclaim import reclaim, why_not_counted
+from thorin.passes.statics import INITIALIZED, initialize_globals
 
 LOWERED = Form("lowered", why_not_lowered)
 MEM_FIRST = Form("mem-first", why_not_mem_first, builds_on=LOWERED)
@@ -49,14 +50,15 @@ PRUNE_PARAMS = _before_conversion(Pass("prune-params", prune_params, (FLAT,), ME
 CONTIFY = _before_conversion(Pass("contify", contify, (FLAT,), MEM_FIRST.chain))
 SIMPLIFY = _before_conversion(Pass("simplify", simplify, (FLAT,), MEM_FIRST.chain))
 OPTIMIZE = _before_conversion(Pass("optimize", optimize, (FLAT,), MEM_FIRST.chain))
+INITIALIZE_GLOBALS = Pass("initialize-globals", initialize_globals, (FLAT,), (*MEM_FIRST.chain, INITIALIZED))
 AUTODIFF = Pass("autodiff", autodiff, (FLAT,), (*MEM_FIRST.chain, DIFFERENTIATED))
-CLOSURE_CONVERT = Pass("closure-convert", closure_convert, (FLAT, DIFFERENTIATED), CLOSED.chain)
+CLOSURE_CONVERT = Pass("closure-convert", closure_convert, (FLAT, INITIALIZED, DIFFERENTIATED), CLOSED.chain)
 RECLAIM = Pass("reclaim", reclaim, (CLOSED,), COUNTED.chain)
 
 OPTIMIZERS = CONTIFY, SIMPLIFY, OPTIMIZE  # for each level
 
 PASSES = (
-    *(ATTACH_RULES, LOWER, MEM_NORMALIZE),
+    *(ATTACH_RULES, LOWER, MEM_NORMALIZE, INITIALIZE_GLOBALS),
     *(INLINE, PROMOTE_SLOTS, PRUNE_PARAMS, *OPTIMIZERS),
     *(AUTODIFF, CLOSURE_CONVERT, RECLAIM),
 )
@@ -69,6 +71,7 @@ def stages(level: int) -> list[Stage]:
     optimizer = OPTIMIZERS[level]
     return [
         Stage(MEM_NORMALIZE, _is_unconverted),  # its need brings in `attach-rules` and `lower`, where they have work
+        Stage(INITIALIZE_GLOBALS, _has_globals_to_fill),  # early, so that the optimizer cannot make a constant
         Stage(optimizer, _asks_for_derivatives),  # fewer blocks make a shorter tape
         Stage(AUTODIFF, _asks_for_derivatives),  # while a call still shows which function it calls
         Stage(optimizer, _is_unconverted),  # even -O0 contifies, so that a loop body is a block and not a function
@@ -79,6 +82,10 @@ def stages(level: int) -> list[Stage]:
 
 def _is_unconverted(world: World) -> bool:
     return not is_converted(world)
+
+
+def _has_globals_to_fill(world: World) -> bool:
+    return _is_unconverted(world) and INITIALIZED.violation(world) is not None
 
 
 def _asks_for_derivatives(world: World) -> bool:

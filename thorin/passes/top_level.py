@@ -91,7 +91,7 @@ def _move_into(world: World, lam: Lam, allocations: list[Def], token: Def, keep:
     new = body.rewrite(lam.body)
     on_token.drain()
     body.drain()
-    world.define(lam, new, lam.filter)
+    world.redefine(lam, new, lam.filter)
 
 
 def _require_one_user(lam: Lam, allocations: list[Def], region: dict[Def, None], borders: set[Def]) -> None:

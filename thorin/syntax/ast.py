@@ -113,6 +113,8 @@ class Lambda(Node):
     body: Node | None  # None for a C function
     name: Token | None = None
     exported: bool = False
+    symbol: Token | None = None  # for C, if it is not the name
+    variadic: list[Token] | None = None
     hinted: bool = False  # its filters are only hints, as in the 2022 edition
 
 

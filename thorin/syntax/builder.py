@@ -52,12 +52,13 @@ class Builder:
         return ast.Axiom(keyword.start, type.end, name, subtags, type)
 
     def ccon(self, children: Children) -> ast.Group:
-        keyword, name, pattern = children
-        return self.group([_lambda(keyword, ".con", None, _domains([pattern]), None, None, name)])
+        return self.cfun([*children, None])
 
     def cfun(self, children: Children) -> ast.Group:
-        keyword, name, pattern, result = children
-        return self.group([_lambda(keyword, ".fun", None, _domains([pattern]), result, None, name)])
+        keyword, symbol, name, pattern, variadic, result = children
+        lam = _lambda(keyword, ".fun" if result else ".con", None, _domains([pattern]), result, None, name)
+        lam.symbol, lam.variadic = symbol, variadic
+        return self.group([lam])
 
     def group(self, children: Children) -> ast.Group:
         members = [child for child in children if not isinstance(child, Token)]
@@ -73,7 +74,7 @@ class Builder:
     def lam(self, children: Children) -> ast.Lambda:
         keyword, extern, name, dot, domains, codomain, body = children
         lam = _lambda(keyword, keyword.text, dot, domains, codomain, body, name)
-        lam.exported = extern is not None
+        lam.exported, lam.symbol = extern is not None, extern and extern[1]
         return lam
 
     def con22(self, children: Children) -> ast.Group:

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from thorin.ir import types
 from thorin.ir.assign import Mismatch
+from thorin.ir.handmade import is_symbol
 from thorin.ir.nodes import HOLE, App, Binder, Def, Lam, Meaning, Pi, Sigma, Sort, Var, is_cn
 from thorin.ir.source import Note, Source, ThorinError
 from thorin.ir.walk import reachable
 from thorin.ir.world import World
-from thorin.syntax import ast
+from thorin.syntax import ast, literals
 from thorin.syntax.elaborate import Expressions, Library
 from thorin.syntax.lexer import Token
 from thorin.syntax.scopes import Frame, Scopes
@@ -128,12 +129,32 @@ class Declarations(Expressions):
         world, lam = self.world, header.lams[0]
         self.declare(name.text, lam, name)
         if header.node.exported:
-            if name.text in world.exports:
-                first = Note("first exported here", world.exports[name.text].span)
-                raise ThorinError(f"`{name.text}` is exported twice", lam.span, first)
-            world.exports[name.text] = lam
+            symbol = self._symbol(header.node, name)
+            if symbol in world.exports:
+                first = Note("first exported here", world.exports[symbol].span)
+                raise ThorinError(f"`{symbol}` is exported twice", lam.span, first)
+            world.exports[symbol] = lam
+        if lam.foreign:
+            lam.name, lam.fixed = self._symbol(header.node, name), self._fixed(header.node)
         if self.scopes.depth == 0 and not self.source.builtin:
             world.reading.declared.append(lam)
+
+    def _symbol(self, node: ast.Lambda, name: Token) -> str:
+        if node.symbol is None:
+            return name.text
+        self.at(node.symbol)
+        symbol = literals.characters(self.world, node.symbol).decode(errors="surrogateescape")
+        if not is_symbol(symbol):
+            raise self.world.error("a symbol is one or more printable characters, in UTF-8")
+        return symbol
+
+    def _fixed(self, node: ast.Lambda) -> int | None:
+        if node.variadic is None:
+            return None
+        _, word, count = node.variadic
+        if word.text != "variadic" or not (count.text.isdigit() and len(count.text) <= 3):
+            raise ThorinError("expected `;`, or `.variadic` and the number of parameters before `...`", self.at(word))
+        return int(count.text)
 
     # Lambdas
 

@@ -46,7 +46,7 @@ class _Page:
         place = self._paint("message", self._visible(f"{span or 'thorin-py'}:"))
         label = self._paint(severity, f"{severity}:")
         self.lines.append(f"{place} {label} {self._paint('message', self._say(message))}")
-        if span:
+        if span and span.source.text:
             before, marked, after = [self._visible(part) for part in _excerpt(span)]
             carets = self._paint(severity, "^" * max(_width(marked), 1))
             self.lines.append(f"{self._gutter(str(span.line), '|')} {before}{marked}{after}".rstrip())

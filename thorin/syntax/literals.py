@@ -6,13 +6,12 @@ import re
 from fractions import Fraction
 from typing import Protocol, runtime_checkable
 
+from thorin.ir.bits import WORD, bits_of
 from thorin.ir.nodes import App, Def, Idx, Lit, idx_size, is_type
-from thorin.ir.source import Note
 from thorin.ir.world import World
 from thorin.syntax.lexer import Token
 
 ESCAPES = {"'": 39, '"': 34, "\\": 92, "0": 0, "a": 7, "b": 8, "f": 12, "n": 10, "r": 13, "t": 9, "v": 11}
-WORD = 1 << 64
 _SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
 _MAX_DIGITS = 2000  # more than any float needs, and fewer than `int` refuses
 _MAX_EXPONENT = 5000  # beyond it every format has overflowed
@@ -27,9 +26,6 @@ class FloatSyntax(Protocol):
 
     def show_literal(self, type: App, bits: int) -> str | None:
         """A decimal that reads back as `bits`; None if there is none."""
-
-    def check_bits(self, type: App, bits: int) -> str | None:
-        """A warning about an integer literal of this type. Raises `ValueError` if it does not fit."""
 
 
 def float_syntax(type: Def) -> FloatSyntax | None:
@@ -53,7 +49,7 @@ def read(world: World, token: Token, type: Def | None) -> Def:
     """The node for a literal, with its ascription if it has one."""
     text = token.text
     if token.type == "STRING" or token.type == "CHAR":
-        return world.tuple([world.index(code, 256) for code in _characters(world, text[1:-1])])
+        return world.string(characters(world, token))
     if len(text) > _MAX_DIGITS:
         raise world.error("this number has too many digits")
     if token.type == "SIZED":
@@ -83,19 +79,11 @@ def _number(text: str) -> int:
 def _integer(world: World, value: int, type: Def) -> Def:
     size = (idx_size(type) if isinstance(type.size, Lit) else 1) if isinstance(type, Idx) else WORD
     assert size is not None
-    syntax = float_syntax(type)
-    if not (syntax or isinstance(type, Idx) or type is world.nat or type is world.univ or _is_opaque(type)):
+    if not (isinstance(type, Idx) or type is world.nat or type is world.univ or _is_opaque(type)):
         raise world.error(f"`{world.show(type)}` has no literals")
     if not -size <= value < size or (size == 1 and value):
         raise world.error(f"the literal {value} does not fit `{world.show(type)}`")
-    if syntax and isinstance(type, App):
-        try:
-            warning = syntax.check_bits(type, value % size)
-        except ValueError:
-            raise world.error(f"the bit pattern {value} does not fit `{world.show(type)}`") from None
-        if warning:
-            world.reading.warnings.append(Note(warning, world.here))
-    return world.lit(type, value % size)
+    return world.lit(type, bits_of(world, type, value % size, warns=True))
 
 
 def _is_opaque(type: Def) -> bool:
@@ -124,12 +112,15 @@ def _magnitude(text: str) -> Fraction:
     return Fraction(int(whole + fraction, base), base ** len(fraction)) * scale
 
 
-def _characters(world: World, text: str) -> list[int]:
+def characters(world: World, token: Token) -> bytes:
     codes = []
-    for escape, character in re.findall(r"(\\?)(.)", text, re.DOTALL):
-        if escape and character not in ESCAPES:
+    for digits, escape, character in re.findall(r"\\x([0-9a-fA-F]{2})|(\\?)(.)", token.text[1:-1], re.DOTALL):
+        if digits:
+            codes.append(int(digits, 16))
+        elif escape and character not in ESCAPES:
             raise world.error(f"unknown escape `\\{character}`")
-        if not character.isascii():
+        elif not character.isascii():
             raise world.error(f"`{character}` is not ASCII, which characters and strings must be")
-        codes.append(ESCAPES[character] if escape else ord(character))
-    return codes
+        else:
+            codes.append(ESCAPES[character] if escape else ord(character))
+    return bytes(codes)

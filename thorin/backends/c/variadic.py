@@ -1,10 +1,11 @@
-"""The variadic functions of the C library. A program declares one with the parameters that it means to pass."""
+"""Variadic C functions. A program declares one with the parameters that it means to pass. We know those of libc."""
 
 from __future__ import annotations
 
 from thorin.analysis.c_signature import is_aggregate
 from thorin.dialects.math import is_float
-from thorin.ir.nodes import Def
+from thorin.ir.nodes import Def, Lam
+from thorin.ir.source import ThorinError
 
 # ISO C, POSIX, and the extensions of glibc and macOS, by the number of parameters before the `...`.
 _VARIADIC = {
@@ -19,9 +20,13 @@ _VARIADIC = {
 _FIXED = {name: count for count, names in _VARIADIC.items() for name in names.split()}
 
 
-def fixed_parameters(name: str | None, params: list[Def]) -> int | None:
+def fixed_parameters(function: Lam, params: list[Def]) -> int | None:
     """How many of `params` come before the `...`. None for any other function, as for a namesake of one of these."""
-    count = _FIXED.get(name or "")
+    if function.fixed is not None:
+        if function.fixed > len(params):
+            raise ThorinError(f"`{function.name}` has fewer than {function.fixed} parameters", function.span)
+        return function.fixed
+    count = _FIXED.get(function.name or "")
     if count is None or count > len(params) or any(is_float(type) or is_aggregate(type) for type in params[:count]):
         return None
     return count

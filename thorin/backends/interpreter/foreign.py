@@ -55,7 +55,7 @@ class Foreign:
             own = [address for library in self.libraries if (address := _find(library, lam)) not in (0, system)]
             self._addresses[lam] = own[0] if own else system
             params = parameters(self.world, Signature(self.world, lam.type).inputs)
-            self._fixed[self._addresses[lam], lam.type] = fixed_parameters(lam.name, params)
+            self._fixed[self._addresses[lam], lam.type] = fixed_parameters(lam, params)
         if not self._addresses[lam]:
             raise self.world.error(f"the C function `{lam.name}` is not defined; name its file with --link")
         return self._addresses[lam]

@@ -57,7 +57,7 @@ class Interpreter:
         self.plans = plans
         self.memory = memory
         self.output = output
-        self.load, self.store, self.free = memory.load, memory.store, memory.free
+        self.load, self.store, self.free, self.reserve = memory.load, memory.store, memory.free, memory.reserve
         self.state: dict[object, Any] = {}
         self.root = Frame(None, None, {})
         self.records: dict[model.Record, Def] | None = {} if check_leaks else None
@@ -96,6 +96,11 @@ class Interpreter:
 
     def allocate(self, size: int, on_stack: bool = False) -> Pointer:
         return self.memory.allocate(size, self._slot_lifetime() if on_stack else None)
+
+    def string(self, text: bytes) -> Pointer:
+        pointer = self.memory.string(text)
+        pointer.block.is_static = pointer.block.is_constant = True
+        return pointer
 
     def is_live(self, pointer: Pointer) -> bool:
         return not pointer.block.lifetime.over

@@ -35,6 +35,8 @@ class Block:
     memory: Memory
     objects: dict[int, Any] = field(factory=dict)  # by offset
     address: int = 0  # set once C or an integer may refer to the block
+    is_static: bool = False
+    is_constant: bool = False
 
 
 @frozen
@@ -68,12 +70,19 @@ class Memory:
             raise Undefined(f"there is no room for {size} bytes") from None
         return Pointer(Block(size, data, states, self.world.here, lifetime or Lifetime(), bool(lifetime), self), 0)
 
+    def reserve(self, type: Def, value: Any, is_constant: bool) -> Pointer:
+        pointer = self.allocate(self._layout(type)[0])
+        self.store(type, pointer, value)
+        pointer.block.is_static, pointer.block.is_constant = True, is_constant
+        return pointer
+
     def free(self, pointer: Any) -> None:
         if isinstance(pointer, int) and (pointer == 0 or (self.trusting and not self._lookup(pointer))):
             return  # null, or C's own memory
         block, offset = self._locate(pointer, 0, "free")
-        if block.on_stack or offset:
-            raise self._error(block, "free of a slot" if block.on_stack else "free of a pointer into a block")
+        if block.on_stack or block.is_static or offset:
+            what = "a slot" if block.on_stack else "static memory" if block.is_static else "a pointer into a block"
+            raise self._error(block, f"free of {what}")
         block.lifetime.ended = True
         block.data = block.states = None
 
@@ -81,7 +90,10 @@ class Memory:
         return self._read(type, *self._locate(pointer, self._layout(type)[0], "load"))
 
     def store(self, type: Def, pointer: Any, value: Any) -> None:
-        self._write(type, *self._locate(pointer, self._layout(type)[0], "store"), value)
+        block, offset = self._locate(pointer, self._layout(type)[0], "store")
+        if block.is_constant:
+            raise self._error(block, "store into a constant")
+        self._write(type, block, offset, value)
 
     def string(self, text: bytes) -> Pointer:
         pointer = self.allocate(len(text) + 1)

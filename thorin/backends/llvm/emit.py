@@ -24,6 +24,7 @@ from thorin.backends.llvm.text import ModuleText, stem, symbol
 from thorin.backends.llvm.types import Types
 from thorin.dialects.heap.runtime import HEAP, Runtime, Traits
 from thorin.dialects.mem import is_slot
+from thorin.dialects.static import statics
 from thorin.ir.nodes import App, Def, Lam
 from thorin.ir.source import ThorinError
 from thorin.ir.world import World
@@ -50,9 +51,9 @@ class Emitter:
         self.signatures = signatures(self.calls, self.types)
         self.has_heap = bool(self.calls.heap_users)
         used = {effect.axiom.name for effect in self.flow.effects if effect.axiom}
-        pins = not used.isdisjoint(["%heap.pin", "%clos.count.pin"])
+        outlives = not used.isdisjoint(["%heap.pin", "%clos.count.pin"]) or bool(statics(world))
         adopts = not used.isdisjoint(["%heap.adopt", "%large.read.foreign", "%large.copy.foreign"])
-        traits = Traits(plain_malloc, pins, adopts=adopts, exports=world.exports.keys())
+        traits = Traits(plain_malloc, outlives, adopts=adopts, exports=world.exports.keys())
         self.runtime = Runtime(self.text.declare, traits)
         self.state: dict[object, Any] = {Runtime: self.runtime}
         # The prefix keeps these apart from the symbols of C, and the `$` from those of the run-time library.
@@ -108,7 +109,7 @@ class Emitter:
     def _import(self, function: Lam) -> str:
         """A variadic function gets an adapter with the declared parameters, so that a pointer to it works too."""
         name, declared = function.name or "", self.c_signature(function)
-        fixed = fixed_parameters(name, raw_sides(self.world, function.type.dom)[0])
+        fixed = fixed_parameters(function, raw_sides(self.world, function.type.dom)[0])
         if fixed is None:
             return self.text.declare(name, declared.declaration(c_symbol(name, function)))
         b, variadic = Calls(self), CSignature(self.world, self.target, self.types, function.type.dom, fixed)

@@ -75,6 +75,12 @@ class Machine(Protocol):
     def allocate(self, size: int, on_stack: bool = False) -> Any:
         """A pointer to uninitialized bytes. Those on the stack live until the current function returns."""
 
+    def reserve(self, type: Def, value: Any, is_constant: bool) -> Any:
+        """A pointer to a value that lasts as long as the program."""
+
+    def string(self, text: bytes) -> Any:
+        """A pointer to constant bytes, which end in an added NUL."""
+
     def free(self, pointer: Any) -> None: ...
 
     def is_live(self, pointer: Any) -> bool:

@@ -7,7 +7,7 @@ from importlib import import_module
 from thorin.dialects.base.dialect import Dialect
 from thorin.ir.source import Source, ThorinError
 
-BUILT_IN = "affine autodiff clos compile core data demo direct ffi heap io large math mem refly".split()
+BUILT_IN = "affine autodiff clos compile core data demo direct ffi heap io large math mem refly static".split()
 
 
 class _Unsupported(Dialect):

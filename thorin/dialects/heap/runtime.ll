@@ -303,6 +303,7 @@ same:
   ret ptr %record
 copy:
   %new = call preserve_mostcc ptr @thorin.clone(ptr %heap, ptr %record, i64 %header, i64 %size)
+  store i32 1, ptr %new ; it is 1 already, but now LLVM knows, and drops the test from a loop
   ret ptr %new
 }
 

@@ -47,7 +47,7 @@ class Traits(NamedTuple):
     """What the routines may assume about the whole program."""
 
     plain_malloc: bool
-    pins: bool  # so records may outlive the call from C that made them
+    outlives: bool  # records may outlive the call from C that made them: they are pinned, or in a global
     adopts: bool  # so references may have their top bit set
     exports: Collection[str]  # so the C functions with these names are out of reach
 
@@ -164,13 +164,13 @@ class Runtime:
     @contextmanager
     def entered(self, b: Builder) -> Iterator[None]:
         """Around a call from C. A heap that nothing can outlive is in the frame; any other comes from a pool."""
-        if self.traits.pins:
+        if self.traits.outlives:
             b.do(f"{HEAP} = call ptr {self.routine('thorin.pool.acquire')}()")
         else:
             b.do(f"{HEAP} = alloca [{HEAP_BYTES} x i8], align 8")
             b.do(f"call void {self.routine('thorin.heap.open')}(ptr {HEAP})")
         yield
-        ending = "thorin.pool.release" if self.traits.pins else "thorin.heap.close"
+        ending = "thorin.pool.release" if self.traits.outlives else "thorin.heap.close"
         b.do(f"call void {self.routine(ending)}(ptr {HEAP})")
 
     def finish(self) -> None:

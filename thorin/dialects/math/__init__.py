@@ -188,7 +188,7 @@ class Compare(Op):
 
 
 _INTRINSICS = frozenset(
-    "sin cos exp exp2 log log2 log10 sqrt pow fabs floor ceil round trunc minnum maxnum minimum maximum".split()
+    "sin cos exp exp2 log log2 log10 sqrt pow fma fabs floor ceil round trunc minnum maxnum minimum maximum".split()
 )
 
 
@@ -207,7 +207,7 @@ def _call_library(b: Builder, call: App, name: str, operands: list[str]) -> str:
 class Library(_Function):
     """A function of libm."""
 
-    def evaluate(self, pe: Pe, mode: int, x: float | Pair) -> float:
+    def evaluate(self, pe: Pe, mode: int, x: float | tuple[float, ...]) -> float:
         name, operands = self.function, list(x) if isinstance(x, tuple) else [x]
         if name == "fabs":  # it keeps all other bits, but the way to a C float would make a NaN quiet
             return abs(operands[0])
@@ -228,6 +228,7 @@ _LIBRARY = {
     "exp.lbb": "exp", "exp.lbB": "exp2", "exp.lBb": "exp10", "exp.Lbb": "log", "exp.LbB": "log2", "exp.LBb": "log10",
     "rt.sq": "sqrt", "rt.cb": "cbrt", "er.f": "erf", "er.fc": "erfc", "gamma.t": "tgamma", "gamma.l": "lgamma",
     "round.f": "floor", "round.c": "ceil", "round.r": "round", "round.t": "trunc", "abs": "fabs", "pow": "pow",
+    "log1p": "log1p", "expm1": "expm1", "atan2": "atan2", "hypot": "hypot", "fma": "fma",
 }  # fmt: skip
 for _name, _function in _LIBRARY.items():
     dialect.op(_name)(partial(Library, function=_function))

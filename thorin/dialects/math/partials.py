@@ -17,6 +17,17 @@ def _bell(x: Number) -> Number:
     return (-(x * x)).apply("%math.exp.exp") * (2 / math.sqrt(math.pi))
 
 
+def _turn(x: Number, y: Number) -> Number:
+    """`x / (x² + y²)`, without squares that could overflow."""
+    radius = x.apply("%math.hypot", y)
+    return x / radius / radius
+
+
+def _share(x: Number, radius: Number) -> Number:
+    """At the origin the slope is taken for 0, as that of `abs` is."""
+    return x.choose(radius.test("e", 0), 0, x / radius)
+
+
 def _digamma(x: Number) -> Number:
     """Reflect into x ≥ 1/2, step up by 8, and sum the asymptotic series. Without a loop, it has a derivative itself."""
     reflects = x.test("l", 0.5)
@@ -48,6 +59,8 @@ _SLOPES: dict[str, Callable[[Number, Number], Number]] = {
     "exp2": lambda x, r: r * math.log(2),
     "exp10": lambda x, r: r * math.log(10),
     "log": lambda x, r: 1 / x,
+    "log1p": lambda x, r: 1 / (x + 1),
+    "expm1": lambda x, r: x.apply("%math.exp.exp"),
     "log2": lambda x, r: (1 / math.log(2)) / x,
     "log10": lambda x, r: (1 / math.log(10)) / x,
     "sqrt": lambda x, r: 0.5 / r,
@@ -71,6 +84,9 @@ PARTIALS: dict[str, Partials] = {
         lambda s, x, y, r: s.times(y.times(x.apply("%math.pow", y - 1))),
         lambda s, x, y, r: s.times(r.times(x.apply("%math.exp.log"))),
     ),
+    "atan2": (lambda s, x, y, r: s.times(_turn(y, x)), lambda s, x, y, r: -s.times(_turn(x, y))),
+    "hypot": (lambda s, x, y, r: s.times(_share(x, r)), lambda s, x, y, r: s.times(_share(y, r))),
+    "fma": (lambda s, x, y, z, r: s.times(y), lambda s, x, y, z, r: s.times(x), lambda s, x, y, z, r: s),
     "fabs": ABS,
     **dict.fromkeys(["floor", "ceil", "round", "trunc"], ()),
     **{function: _chain(slope) for function, slope in _SLOPES.items()},

@@ -14,6 +14,7 @@ from thorin.analysis.calls import operands_of, params_of, result_of, result_type
 from thorin.dialects.base import Number, Partials, is_effect, meaning_of
 from thorin.dialects.math import is_float
 from thorin.dialects.mem import is_pointer, pointee
+from thorin.dialects.static import is_static
 from thorin.ir.nodes import App, Coerce, Def, Extract, Insert, Lam, Pack, Tuple, idx_size, is_op
 from thorin.ir.source import Note, Span, ThorinError
 from thorin.ir.types import leaves
@@ -208,7 +209,8 @@ class Activity:
             self._check_access(access, constant)
 
     def _is_unshadowed(self, node: Def) -> bool:
-        return is_pointer(node.type) and bool(node.marks) and self.region.shadows.is_lacking(node)
+        is_null = not node.marks and not any(map(is_static, bases(self.world, node)))
+        return is_pointer(node.type) and not is_null and self.region.shadows.is_lacking(node)
 
     def _has_gradient(self, value: Def) -> bool:
         if any(place in self._varied for place in self._data.held(value)):

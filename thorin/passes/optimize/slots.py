@@ -1,4 +1,4 @@
-"""Stack slots to values. The content of a slot that is only loaded and stored travels as a parameter instead.
+"""Stack slots to values. What is in a slot or `%data.Ref` that is only loaded and stored travels as a parameter.
 
 That shows which function a slot holds, and frees its owner for inlining. It is done where every lambda between the
 slot and its uses is plainly a block; LLVM takes care of the rest.
@@ -10,17 +10,19 @@ from thorin.analysis.calls import Body, choices_of, operands_of, params_of, resu
 from thorin.analysis.census import Census
 from thorin.dialects.base.layout import layout
 from thorin.dialects.mem import is_slot, pointee
-from thorin.ir.nodes import App, Def, Extract, Lam, Tuple, is_op
+from thorin.ir.nodes import App, Def, Extract, Lam, Tuple, argument_of, is_op
 from thorin.ir.walk import reachable
+from thorin.ir.world import World
 from thorin.passes.cps import BlockRewriter, continuation_type
 
+_ACCESSES = "%mem.load", "%mem.store", "%data.get", "%data.swap"
 MAX_BYTES = 32
 MAX_CARRIED = 8  # slots whose contents one block takes
 
 
 def promote(census: Census) -> None:
     world = census.world
-    slots = {result_of(world, e): lam for lam, body in census.bodies.items() for e in body.effects if is_slot(e)}
+    slots = {result_of(world, e): lam for lam, body in census.bodies.items() for e in body.effects if _is_cell(e)}
     if not slots:
         return
     accesses: dict[Def, list[Lam]] = {slot: [] for slot in slots}
@@ -39,7 +41,7 @@ def promote(census: Census) -> None:
     carried: dict[Lam, list[Def]] = {}
     promoted = set()
     for slot, owner in slots.items():
-        size = layout(pointee(world, slot.type))
+        size = layout(_content(world, slot))
         if size and size.size <= MAX_BYTES and _is_private(census, slot, len(accesses[slot])):
 
             def before(lam: Lam, owner: Lam = owner) -> list[Lam]:
@@ -54,8 +56,16 @@ def promote(census: Census) -> None:
         _Promotion(census, promoted, carried).run()
 
 
-def _is_access(effect: Def) -> bool:
-    return is_op(effect, "%mem.load") or is_op(effect, "%mem.store")
+def _is_cell(effect: Def) -> bool:
+    return is_slot(effect) or is_op(effect, "%data.ref")
+
+
+def _is_access(effect: App) -> bool:
+    return effect.axiom is not None and effect.axiom.name in _ACCESSES
+
+
+def _content(world: World, cell: Def) -> Def:
+    return argument_of(cell.type, "%data.Ref") or pointee(world, cell.type)
 
 
 def _is_private(census: Census, slot: Def, accesses: int) -> bool:
@@ -93,7 +103,7 @@ class _Promotion(BlockRewriter):
         if not self._takes(old):
             return super().visit_lam(old)
         types = [param.type for param in params_of(self.world, old)]
-        types += [pointee(self.world, slot.type) for slot in self._takes(old)]
+        types += [_content(self.world, slot) for slot in self._takes(old)]
         new = self.stub(old, continuation_type(self.world, [self.rewrite(type) for type in types]))
         self.queue.append((old, new))
         return new
@@ -108,16 +118,17 @@ class _Promotion(BlockRewriter):
 
     def effect(self, old: App) -> Def | None:
         world = self.world
-        if is_slot(old) and (slot := result_of(world, old)) in self.promoted:
-            self.contents[slot] = world.bot(self.rewrite(pointee(world, slot.type)))
+        if _is_cell(old) and (slot := result_of(world, old)) in self.promoted:
+            first = world.bot(_content(world, slot)) if is_slot(old) else operands_of(world, old)[0]
+            self.contents[slot] = self.rewrite(first)
             return None
         slot, *stored = operands_of(world, old) if _is_access(old) else [old]
         if slot not in self.promoted:
             return super().effect(old)
-        if not stored:
-            return self.contents[slot]
-        self.contents[slot] = self.rewrite(stored[0])
-        return None
+        before = self.contents[slot]
+        if stored:
+            self.contents[slot] = self.rewrite(stored[0])
+        return None if is_op(old, "%mem.store") else before
 
     def finish(self, old: Lam, body: Body) -> None:
         for lam in self.census.mentions[old]:

@@ -6,10 +6,10 @@ from contextlib import suppress
 from typing import NamedTuple
 from zlib import crc32
 
+from thorin.ir.bits import WORD
 from thorin.ir.nodes import HOLE, App, Axiom, Binder, Coerce, Def, Extract, Idx, Lam, Lit, Pack, Top, Tuple, Var
 from thorin.ir.source import ThorinError
 from thorin.ir.world import World
-from thorin.syntax.literals import WORD
 from thorin.syntax.printer.forms import Argument
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence as Seq
 from enum import IntEnum
 from typing import NamedTuple
 
+from thorin.ir.bits import WORD
 from thorin.ir.equality import Equality
 from thorin.ir.nodes import (
     App,
@@ -33,7 +34,7 @@ from thorin.ir.nodes import (
     is_type,
 )
 from thorin.ir.world import World
-from thorin.syntax.literals import ESCAPES, WORD, float_syntax
+from thorin.syntax.literals import ESCAPES, float_syntax
 from thorin.syntax.printer.text import Mark, Text, joined
 
 _WIDTHS = {1 << width: width for width in (8, 16, 32, 64)}
@@ -243,3 +244,7 @@ def _string(parts: Seq[Def]) -> str | None:
             return None
         characters.append(_CHARACTERS[part.value])
     return f'"{"".join(characters)}"' if any(len(character) == 1 for character in characters) else None
+
+
+def quoted(symbol: str) -> str:
+    return '"' + "".join(_CHARACTERS.get(byte, f"\\x{byte:02X}") for byte in symbol.encode()) + '"'

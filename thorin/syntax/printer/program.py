@@ -10,7 +10,7 @@ from collections import Counter
 from thorin.ir.nodes import App, Axiom, Def, Lam, Pi, Sigma, Tuple, is_cn
 from thorin.ir.walk import nodes
 from thorin.ir.world import World
-from thorin.syntax.printer.forms import Form, Level, annex_name, result_of
+from thorin.syntax.printer.forms import Form, Level, annex_name, quoted, result_of
 from thorin.syntax.printer.placement import Item, Scope
 from thorin.syntax.printer.terms import Terms
 from thorin.syntax.printer.text import Alias, Declare, Mark, Symbol, Text, identifier, layout
@@ -59,9 +59,10 @@ class _Program(Terms):
     def declare(self, node: Def, scope: Scope) -> Item:
         if isinstance(node, Lam) and node.foreign:
             return self._foreign(node, scope)
-        item = self.item(node, scope, self.exports.get(node))
+        symbol = self.exports.get(node)
+        item = self.item(node, scope, symbol if symbol and _is_name(symbol) else None)
         if isinstance(node, Lam):
-            text = self._function(node, [".extern " * item.exact, item])
+            text = self._function(node, [".extern ", _name_for(symbol, item)] if symbol else item)
         elif isinstance(node, Axiom):
             text = [".ax ", item, ": ", self.term(node.type)]
         else:
@@ -71,20 +72,14 @@ class _Program(Terms):
         return item
 
     def _foreign(self, lam: Lam, scope: Scope) -> Item:
-        symbol = identifier(lam.name or "")
-        taken = symbol in self.symbols
+        symbol = lam.name or ""
+        item = self.item(lam, scope, symbol if _is_name(symbol) and symbol not in self.symbols else None)
         self.symbols.add(symbol)
-        item = self.item(lam, scope, None if taken else symbol)
         inner = self.scopes[lam.var] = Scope(tidy=True)
-        text: Text
-        if result := self._result(lam):
-            domain = self.parameter(self.world.part(lam.var, 0), inner, "[]")
-            text = [".cfun ", symbol, " ", Mark.OPEN, domain, ": ", self.term(result), Mark.CLOSE]
-        else:
-            text = [".ccon ", symbol, " ", Mark.OPEN, self.parameter(lam.var, inner, "[]"), Mark.CLOSE]
-        if taken:
-            local = Symbol(symbol, exact=True)
-            text = [".let ", item, " = { ", Mark.OPEN, text, Declare(local), "; ", local, Mark.CLOSE, " }"]
+        result, variadic = self._result(lam), "" if lam.fixed is None else f" .variadic {lam.fixed}"
+        domain = self.parameter(self.world.part(lam.var, 0) if result else lam.var, inner, "[]")
+        signature: Text = [Mark.OPEN, domain, variadic, [": ", self.term(result)] if result else "", Mark.CLOSE]
+        text: Text = [".cfun " if result else ".ccon ", _name_for(symbol, item), " ", signature]
         item.form = Form(Level.ARROW, text)
         return item
 
@@ -159,6 +154,14 @@ class _Program(Terms):
 
     def _is_private(self, node: Def) -> bool:
         return isinstance(node, Lam) and self.uses[node] == 1 and not (node.foreign or annex_name(self.world, node))
+
+
+def _is_name(symbol: str) -> bool:
+    return identifier(symbol) == symbol
+
+
+def _name_for(symbol: str, item: Item) -> Text:
+    return item if item.exact else [quoted(symbol), " ", item]
 
 
 def _named_operation(type: Def) -> App | None:

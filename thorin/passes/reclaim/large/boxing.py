@@ -15,6 +15,7 @@ from thorin.dialects.base import value_type
 from thorin.dialects.base.layout import check_depth, is_large
 from thorin.dialects.heap.visitors import holds_closure
 from thorin.dialects.large.native import is_constant
+from thorin.dialects.static import is_static
 from thorin.ir.free import EMPTY
 from thorin.ir.nodes import App, Def, Lam, Pack, Pi, Tuple, argument_of, is_op, is_type
 from thorin.ir.walk import reachable
@@ -62,6 +63,8 @@ class Boxing(Placing):
             return self.types.rewrite(old)
         if isinstance(function := argument_of(old, "%ffi.address"), Lam):
             return world.call("%ffi.address", self._entry(function))
+        if is_static(old):
+            return self.flat(old)
         if isinstance(old, App) and old.axiom and not is_generic(old):
             return self.app(self._operation(old.callee), self.rewrite(old.arg), at=old)
         if is_selection(old):

@@ -15,6 +15,7 @@ from thorin.analysis.calls import choices_of, pure_operands
 from thorin.dialects.base import is_effect
 from thorin.dialects.base.layout import MAX_SCALARS, is_large
 from thorin.dialects.large.native import is_constant
+from thorin.dialects.static import is_static
 from thorin.ir.nodes import App, Def, Extract, Insert, Pack, Pi, Tuple, idx_size, is_type
 from thorin.passes.reclaim.large.types import is_generic
 
@@ -41,7 +42,7 @@ def is_operation(node: Def) -> bool:
     """Whether a pure node makes a large value, or looks into one."""
     if isinstance(node, App):
         needs_it_whole = node.axiom is not None and not (is_effect(node) or is_type(node) or is_generic(node))
-        return needs_it_whole and (is_large(node.type) or is_large(node.arg.type))
+        return needs_it_whole and not is_static(node) and (is_large(node.type) or is_large(node.arg.type))
     return is_read(node) or (isinstance(node, Tuple | Pack | Insert) and is_large(node.type))
 
 
@@ -80,6 +81,8 @@ class Expressions:
         """The values that must be made for a pure node."""
         if is_selection(node):
             return [*choices_of(node), node.ops[1]]
+        if is_static(node):
+            return ()
         if isinstance(node, App) or not is_operation(node):
             return pure_operands(node)
         if isinstance(node, Tuple | Pack):
