@@ -114,12 +114,13 @@ def test_a_tape_of_many_chunks():
 
 UNARY = """tri.sin tri.cos tri.tan tri.sinh tri.cosh tri.tanh tri.asin tri.acos tri.atan tri.asinh tri.acosh tri.atanh
 exp.exp exp.exp2 exp.exp10 exp.log exp.log2 exp.log10 rt.sq rt.cb er.f er.fc gamma.t gamma.l round.f round.c round.r
-round.t abs minus rrt slf sgn""".split()
+round.t log1p expm1 abs minus rrt slf sgn""".split()
 BINARY = """arith.add arith.sub arith.mul arith.div arith.rem pow extrema.fmin extrema.fmax extrema.ieee754min
-extrema.ieee754max""".split()
+extrema.ieee754max atan2 hypot""".split()
 OPERATIONS = [
     *[f"%math.{name} 0 x" for name in UNARY],
     *[f"%math.{name} 0 {operands}" for name in BINARY for operands in ("(x, 0.5:R)", "(2.0:R, x)")],
+    *[f"%math.fma 0 {operands}" for operands in ("(x, 3.0:R, x)", "(x, x, 0.5:R)")],
 ]
 
 

@@ -7,6 +7,7 @@ from itertools import product
 import pytest
 from support.fold_oracle import WORD, Native, folded, integers, new_world, subtags
 
+import thorin
 from thorin.dialects.math.formats import NATIVE, Format
 
 WORLD = new_world()
@@ -47,7 +48,8 @@ def same(format, a, b):
 
 @pytest.mark.parametrize("format", FORMATS, ids=str)
 @pytest.mark.parametrize(
-    ("tags", "arity"), [("arith pow extrema cmp", 2), ("tri exp rt er gamma round abs minus rrt slf sgn", 1)]
+    ("tags", "arity"),
+    [("arith pow atan2 hypot extrema cmp", 2), ("tri exp log1p expm1 rt er gamma round abs minus rrt slf sgn", 1)],
 )
 def test_folds_agree_with_native_code(format, tags, arity):
     @cache
@@ -101,3 +103,9 @@ def test_no_identity_is_applied(name):
     for other in [x, *[literal(format, format.encode(value)) for value in (0.0, -0.0, 1.0)]]:
         for operands in [(x, other), (other, x)]:
             assert WORLD.call(f"%math.arith.{name}", WORLD.nat_lit(0), WORLD.tuple(operands)).axiom.name.endswith(name)
+
+
+def test_fma_rounds_once():
+    module = thorin.parse(".lam .extern f(x y z: %math.F64): %math.F64 = %math.fma 0 (x, y, z);")
+    operands = 1 + 2**-30, 1 - 2**-30, -1.0
+    assert module.call("f", *operands) == module.jit(0).f(*operands) == -(2**-60)
