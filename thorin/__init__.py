@@ -34,6 +34,8 @@ from thorin.passes.manager import Form, InternalError, Observer, Pass
 
 # These bring in the passes or LLVM, which a program that only reads Thorin should not wait for.
 _LAZY = {
+    **dict.fromkeys(["Analysis", "Call"], "thorin.api.analysis"),
+    "Editor": "thorin.passes.editor",
     "Explanation": "thorin.api.explain",
     "Gradient": "thorin.api.gradient",
     "Exports": "thorin.api.jit",
@@ -42,10 +44,12 @@ _LAZY = {
 }
 
 if TYPE_CHECKING:
+    from thorin.api.analysis import Analysis, Call
     from thorin.api.explain import Explanation
     from thorin.api.gradient import Gradient
     from thorin.api.jit import Exports
     from thorin.backends.interpreter import Outcome
+    from thorin.passes.editor import Editor
     from thorin.passes.pipeline import CLOSED, LOWERED, MEM_FIRST
 else:
 
@@ -60,6 +64,6 @@ __all__ = [  # noqa: RUF022 (by topic)
     "ThorinError", "InternalError", "Note", "Span", "diagnostic",
     "World", "nodes", "Def", "App", "Arr", "Axiom", "Bot", "Coerce", "Extract", "Idx", "Insert", "Lam", "Lit", "Pack",
     "Pi", "Sigma", "Sort", "Top", "Tuple", "Var",
-    "Pass", "Rewriter", "Form", "LOWERED", "MEM_FIRST", "CLOSED",
+    "Pass", "Rewriter", "Analysis", "Call", "Editor", "Form", "LOWERED", "MEM_FIRST", "CLOSED",
     "Dialect", "Op", "Effect", "TypeOp", "Layout", "Undefined", "Builder", "Machine", "Number",
 ]  # fmt: skip
