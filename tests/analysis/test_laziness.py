@@ -125,3 +125,14 @@ def test_arms_that_each_need_a_longer_chain_give_linear_code(step):
     assert leak_free(program(30), 2) == 37**2 + 1
     small, large = [len(thorin.parse(PRELUDE + program(count)).to_llvm(0)) for count in (50, 200)]
     assert large < 4.5 * small
+
+
+def test_a_call_is_made_before_a_closure_that_uses_it_is_stored():
+    module = thorin.parse(f"""{PRELUDE}
+        .lam slow(n: .I32)@.ff: .I32 = (slow (add (n, -1I32)), 5I32)#(%core.icmp.e (n, 0I32));
+        .con .extern f(mem: M, n: .I32, k: .Cn [M, .I32]) =
+            .let five = slow n;
+            .let (`mem, cell) = %data.ref (mem, λ (x: .I32)@.ff: .I32 = add (x, five));
+            .con later() = .let (m, g) = %data.get (mem, cell); k (m, g five);
+            later ();""")
+    assert module.run("lower", verify=True).call("f", 3) == 10

@@ -45,6 +45,7 @@ class Laziness:
         self._needs: dict[Def, frozenset[Need]] = {}
         self._passed_on: dict[Def, frozenset[Need]] = {}
         self._costs: dict[Def, int] = {}
+        sites.settle({effect: frozenset([place.lam for place in at]) for effect, at in effects.items() if at})
         for node in sites.graph:
             if is_call(node) and is_pure_call(node):
                 self._decide(node)

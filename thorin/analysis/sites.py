@@ -35,13 +35,23 @@ class Sites:
         self.roots = [root for root in roots if isinstance(root, Lam)]
         self.graph = nodes(self.roots)
         self._sites: dict[Def, frozenset[Lam]] = {}
+        self._makers = self._sites  # the same, but an effect that has its place is there
 
     def of(self, node: Def) -> frozenset[Lam]:
-        sites = self._sites.get(node)
+        return self._find(node, self._sites)
+
+    def settle(self, places: dict[Def, frozenset[Lam]]) -> None:
+        """Effects have been placed. A closure that one of them takes is made there, and not where its token is used."""
+        self._makers = dict(places)
+        for derived in "tree", "_boundaries":
+            self.__dict__.pop(derived, None)
+
+    def _find(self, node: Def, known: dict[Def, frozenset[Lam]]) -> frozenset[Lam]:
+        sites = known.get(node)
         if sites is None:
-            sites = self._sites[node] = frozenset()  # recursive types are cycles too
-            found = [frozenset([user]) if isinstance(user, Lam) else self.of(user) for user in self.users.get(node, ())]
-            sites = self._sites[node] = union(found)
+            sites, users = known.setdefault(node, frozenset()), self.users.get(node, ())  # recursive types are cycles
+            found = [frozenset([user]) if isinstance(user, Lam) else self._find(user, known) for user in users]
+            sites = known[node] = union(found)
         return sites
 
     @cached_property
@@ -65,7 +75,7 @@ class Sites:
         lams = [node for node in self.graph if isinstance(node, Lam)]
         mentions: dict[Lam, list[Lam]] = {lam: [] for lam in lams}
         for lam in lams:
-            for site in self.of(lam):
+            for site in self._find(lam, self._makers):
                 mentions[site].append(lam)
         closed = [lam for lam in lams if not owner_of(self.world, lam) and self._is_function(lam)]
         return Dominators([*self.roots, *closed], mentions.__getitem__)
