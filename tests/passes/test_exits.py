@@ -138,3 +138,14 @@ def test_such_a_slot_is_pinned_once_its_address_is_stored():
     )
     assert count(run_passes(PRELUDE + text, "reclaim"), "%heap.pin") > 0
     assert leak_free(text, 10) == 11
+
+
+def test_a_closure_that_is_never_called_may_still_take_an_exit():
+    text = f"""{TYPES}
+    .con fails(mem: M, x: .I32, fail ret: K) = fail (mem, x);
+    .con run(mem: M, x: .I32, unused: .Cn [M, .I32, K, K], fail ret: K) =
+        (.cn mem: M = ret (mem, x), .cn mem: M = fail (mem, x))#(zero x) mem;
+    {F} run (mem, n, fails, .cn (mem: M, x: .I32) = return (mem, 7I32), return);
+    """
+    assert not in_cps(text)
+    assert (leak_free(text, 0), leak_free(text, 3)) == (7, 3)

@@ -89,6 +89,10 @@ class Exits:
                 and (param or not frames.is_exit(function))
             ):
                 found.setdefault(function, unit)
+        for block, body in self.flow.bodies.items():  # no exit reaches a closure that is never called
+            frame, to = frames.of[block], self.flow.return_of[block] or body.callee
+            if not choices_of(to) and to is not frames.own_return(block) and frames.is_abroad(to, frame):
+                found.setdefault(frame, frames.unit(to))
         # Closures of one type must agree, and so must functions that call each other, lest a tail call be lost.
         peers: dict[Def, list[Def]] = {}
         for first, *others in [*self._recursions, *[[type, *lams] for type, lams in frames.closures.items()]]:
