@@ -226,3 +226,14 @@ def test_a_cell_is_a_register_again_once_its_closure_is_inlined(module):
         b.return_(total.get())
     assert results(module, 5) == [10]
     assert "thorin.allocate" in module.to_llvm(0) and "thorin.allocate" not in module.to_llvm(2)
+
+
+def test_a_block_runs_once_and_can_be_left_early(module):
+    with function_f(module) as (b, x):
+        result = b.var(x)
+        with b.block() as block:
+            with b.if_(x.slt(0)):
+                block.break_()
+            result.set(result.get() + 10)
+        b.return_(result.get())
+    assert results(module, -3, 3) == [-3, 13]

@@ -137,3 +137,10 @@ def test_without_a_position_it_is_the_python_line():
     with pytest.raises(thorin.ThorinError) as caught:
         module.call("f", 0)
     assert (caught.value.span.file, caught.value.span.line) == (__file__, line)
+
+
+def test_a_front_end_reports_its_own_mistakes_at_its_position():
+    def complain(b, x):
+        raise b.error("no such thing")
+
+    assert thorin.diagnostic(refusal(complain)).startswith("a.lua:2:8: error: no such thing")

@@ -16,7 +16,7 @@ from thorin.frontend.values import Operand, Value, compute, convert, join, perfo
 from thorin.frontend.variables import Variable
 from thorin.frontend.variants import Variant
 from thorin.ir.nodes import Def, Pi, Sigma
-from thorin.ir.source import Note, Source
+from thorin.ir.source import Note, Source, ThorinError
 
 
 class ProgramBuilder(Control):
@@ -38,6 +38,10 @@ class ProgramBuilder(Control):
         back.callback(setattr, self._world, "here", self._world.here)
         self._world.here = self._source.span(line, column, length)
         return back
+
+    def error(self, message: str) -> ThorinError:
+        """An error at this position, for a front end to raise."""
+        return self._recorder.error(message)
 
     # Types
 

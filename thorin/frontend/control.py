@@ -128,6 +128,13 @@ class Control:
             yield Loop(recorder, statement)
 
     @contextmanager
+    def block(self) -> Iterator[Loop]:
+        """A loop that ends after its first round, so `break_` skips the rest."""
+        with self.loop() as loop:
+            yield loop
+            loop.break_()
+
+    @contextmanager
     def while_(self, condition: Callable[[], Operand]) -> Iterator[Loop]:
         if not callable(condition) or isinstance(condition, Value):
             raise TypeError("the condition is evaluated in each round, so write `b.while_(lambda: ...)`")
