@@ -16,7 +16,7 @@ import pytest
 import thorin
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "examples/ml/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 TOOLS = {"cc": r"\bcc\b|make |--link|\.so\b", "dot": r"\.(svg|png|pdf)\b"}
 
