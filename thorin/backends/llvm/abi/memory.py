@@ -10,7 +10,7 @@ from typing import Protocol
 from thorin.dialects.base import places
 from thorin.dialects.base.layout import is_large, runtime_layout, struct_layout, width
 from thorin.ir.nodes import Arr, Def, Idx, Lit, Sigma
-from thorin.ir.types import holds
+from thorin.ir.types import leaves
 
 
 class Block(Protocol):
@@ -48,7 +48,9 @@ def scalars(type: Def, start: int) -> list[tuple[int, Def]]:
     return [scalar for offset, part in parts for scalar in scalars(part, start + offset)]
 
 
-has_spare_bits = holds(lambda type: isinstance(type, Idx) and width(type) < 8 * runtime_layout(type).size)
+def has_spare_bits(type: Def) -> bool:
+    """A sum is moved as a whole, so the integers in its cases do not count."""
+    return any(isinstance(leaf, Idx) and width(leaf) < 8 * runtime_layout(leaf).size for leaf in leaves(type))
 
 
 def whole_bytes(type: Def) -> str:
