@@ -18,8 +18,6 @@ from thorin.ir.world import World
 from thorin.passes.cps import BlockRewriter, Thread, continuation, continuation_type
 from thorin.passes.manager import Form
 
-FLAG = b"\0initialized"
-
 
 def initialize_globals(world: World) -> None:
     """Have the exports fill those globals that do not start as plain data."""
@@ -48,6 +46,14 @@ def _unfilled(world: World) -> list[App]:
     return [static for static in by_name.values() if not is_data(static.arg)]
 
 
+def _unused_name(world: World) -> bytes:
+    """For the flag. Any name may be taken, by the user or by the flag of an earlier run."""
+    name, taken = b"initialized", {text_of(world, static.leading) for static in statics(world)}
+    while name in taken:
+        name += b"'"
+    return name
+
+
 class _Initialization(BlockRewriter):
     def __init__(self, world: World, unfilled: list[App]) -> None:
         super().__init__(world)
@@ -59,7 +65,7 @@ class _Initialization(BlockRewriter):
 
     def _initializer(self, unfilled: list[App]) -> Lam:
         world = self.world
-        flag = world.call("%static.var", world.string(FLAG), world.false)
+        flag = world.call("%static.var", world.string(_unused_name(world)), world.false)
         lam, _, (ret,) = continuation(world, [continuation_type(world, [])], "initialize")
         first, later = [Thread(world, continuation(world, [], name)[0]) for name in ("first", "later")]
         entry = Thread(world, lam)
