@@ -1,6 +1,7 @@
 """What the structured builder refuses, and the positions that it gives."""
 
 import inspect
+from contextlib import suppress
 
 import pytest
 from support.building import function_f
@@ -58,6 +59,31 @@ def stray_else(b, x):
         pass
 
 
+def swallowed(b, x):
+    with suppress(thorin.ThorinError), b.loop():
+        x + 1.5
+
+
+def after_the_arms(b, x):
+    with b.match(b.variant("One", {"one": ()})["one"]()) as match:
+        with match.default():
+            pass
+        b.ref(x)
+
+
+def after_the_match(b, x):
+    one = b.variant("One", {"one": ()})["one"]
+    with b.match(one()) as match, match.default():
+        pass
+    with match.case(one):
+        pass
+
+
+def case_by_name(b, x):
+    with b.match(b.variant("One", {"one": ()})["one"]()) as match, match.case("one"):
+        pass
+
+
 @pytest.mark.parametrize(
     ("mistake", "words"),
     [
@@ -78,6 +104,19 @@ def stray_else(b, x):
         (lambda b, x: b.function("f", {}, export=True), "exported twice"),
         (lambda b, x: b.global_(x), "starts with a constant"),
         (lambda b, x: b.global_(1, constant=True).set(2), "cannot be changed"),
+        (lambda b, x: b.if_(x == 0), "`if_` does nothing without `with`"),
+        (lambda b, x: b.for_(0, x), "`for_` does nothing without `with`"),
+        (lambda b, x: b.var(0) == 0, "write `.get()`"),
+        (lambda b, x: b.var(0) != 0, "write `.get()`"),
+        (lambda b, x: list(b.array(2, x)), "is no tuple"),
+        (lambda b, x: b.function("g", [b.i64]), "need names"),
+        (lambda b, x: b.Fn(b.i64), "a list of parameter types"),
+        (lambda b, x: b.function("g", {"n": b.i64})(), "takes 1 argument, but"),
+        (lambda b, x: b.string("\ud800"), "cannot be written in UTF-8"),
+        (swallowed, "this block is incomplete"),
+        (after_the_arms, "nothing but its arms"),
+        (after_the_match, "directly inside its `match`"),
+        (case_by_name, "expected a case"),
         (late, "is younger than `early`"),
         (no_return, "`g` can reach its end"),
         (no_catch, "has no `catch`"),
@@ -106,6 +145,28 @@ def test_a_value_outside_its_block_names_both_places():
 def test_a_value_is_no_python_condition():
     with pytest.raises(TypeError, match=r"with b\.if_"), function_f(thorin.Module()) as (_, x):
         bool(x == 0)
+
+
+def test_the_branches_of_an_expression_are_lambdas():
+    with pytest.raises(TypeError, match="lambda"), function_f(thorin.Module()) as (b, x):
+        b.cond(x == 0, x, x)
+
+
+@pytest.mark.parametrize("use", [lambda b, x: b.function("g", {}, export=True), lambda b, x: b.loop(), lambda b, x: -x])
+def test_a_builder_ends_with_its_with(use):
+    with function_f(thorin.Module()) as (b, x):
+        b.return_(x)
+    with pytest.raises(thorin.ThorinError, match="after the end of its `with`"):
+        use(b, x)
+
+
+def test_a_module_has_one_builder_at_a_time():
+    module = thorin.Module()
+    with function_f(module) as (b, x):
+        with pytest.raises(thorin.ThorinError, match="being built already"), module.build_program():
+            pass
+        b.return_(x)
+    assert module.call("f", 3) == 3
 
 
 def use_after_free(b, x):

@@ -111,3 +111,58 @@ def test_a_function_from_text_can_be_called():
     with function_f(module) as (b, x):
         b.return_(b.value(module.world.exports["g"])(x) + 1)
     assert results(module, 1) == [2]
+
+
+@pytest.mark.parametrize("name", ["initialized", "\0initialized"])
+def test_no_name_of_a_global_is_reserved(module, name):
+    with function_f(module) as (b, x):
+        mine, boxed = b.global_(False, name=name), b.global_(b.box(5))
+        b.return_(mine.get().uconv(b.i64) + boxed.get().unbox() + x)
+    assert results(module, 0) == [5]
+
+
+def test_a_variable_without_a_value_holds_no_reference(module):
+    with function_f(module) as (b, x):
+        late = b.var(type=b.Ref(b.i64))
+        with b.for_(0, x) as loop:
+            late.set(b.ref(loop.index))
+        b.return_(b.cond(x == 0, lambda: -1, lambda: late.get().get()))
+    assert results(module, 0, 3) == [-1, 2]
+
+
+def test_the_null_pointer(module):
+    with function_f(module) as (b, x):
+        null = b.value(0).bitcast(b.cstr)
+        b.return_((b.cond(x == 0, lambda: null, lambda: "a") == null).uconv(b.i64))
+    assert results(module, 0, 1) == [1, 0]
+
+
+def test_a_buffer_takes_an_index_of_any_width(module):
+    with function_f(module) as (b, x):
+        b.return_(b.string("abc")[x.uconv(b.i32)].uconv(b.i64))
+    assert results(module, 1) == [ord("b")]
+
+
+def test_a_slot_outlives_a_tail_call(module):
+    with function_f(module) as (b, x):
+        with b.function("read", {"p": b.Ptr(b.i64)}, b.i64) as read:
+            b.slot(b.i64).set(0)
+            b.return_(read.p.get())
+        slot = b.slot(b.i64)
+        slot.set(x)
+        b.return_(read(slot))
+    assert results(module, 7) == [7]
+
+
+def test_tail_calls_with_more_variants_than_registers(module):
+    with function_f(module) as (b, x):
+        value = b.variant("Any", {"bool": b.bool, "int": b.i64, "cell": b.Ref(b.i64)})
+        ping, pong = [b.function(name, dict.fromkeys("pqrs", value), b.i64) for name in ("ping", "pong")]
+        for this, other in (ping, pong), (pong, ping):
+            with this:
+                with b.if_(value["int"].test(this.p)):
+                    b.return_(value["int"].payload(this.p))
+                b.return_(other(this.q, this.r, this.s, this.p))
+        no, yes = value["bool"](False), value["int"](x)
+        b.return_(ping(no, no, no, yes) + pong(no, no, yes, no))
+    assert results(module, 4) == [8]

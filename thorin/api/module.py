@@ -114,9 +114,12 @@ class Module:
         from thorin.frontend.translate import translate
 
         world = self.world
+        if world.locate:
+            raise world.error("this module is being built already; end that `with` first")
         with self._working(), self._building():
             recorder = Recorder(world)
-            yield ProgramBuilder(recorder, _source(os.fspath(file), text, world))
+            with recorder.recording():
+                yield ProgramBuilder(recorder, _source(os.fspath(file), text, world))
             with step("translate", world):
                 written = translate(world, recorder.procedures, recorder.exports)
             if found := defect(world):

@@ -12,7 +12,7 @@ from thorin.frontend.control import Control
 from thorin.frontend.functions import Function, Variadic
 from thorin.frontend.recorder import Recorder
 from thorin.frontend.types import Signature, Type, as_type, buffer_of, integer
-from thorin.frontend.values import Operand, Value, compute, convert, join, perform
+from thorin.frontend.values import Operand, Value, compute, convert, encoded, join, perform
 from thorin.frontend.variables import Variable
 from thorin.frontend.variants import Variant
 from thorin.ir.nodes import Def, Pi, Sigma
@@ -25,7 +25,7 @@ class ProgramBuilder(Control):
     def __init__(self, recorder: Recorder, source: Source) -> None:
         self._recorder, self._source = recorder, source
         self._world = world = recorder.world
-        self._globals = {text_of(world, static.leading).decode(errors="replace") for static in statics(world)}
+        self._globals = {text_of(world, static.leading).decode(errors="surrogateescape") for static in statics(world)}
         self._numbers = count(1)
         self.bool, self.unit = world.bool_type, world.unit_type
         self.i8, self.i16, self.i32, self.i64 = [integer(world, bits) for bits in (8, 16, 32, 64)]
@@ -74,9 +74,11 @@ class ProgramBuilder(Control):
     def function(self, name: str, params: Mapping[str, Type], result: Type = (), *, raises: Type | None = None,
                  export: bool | str = False) -> Function:  # fmt: skip
         """Declare a function. It may use all that is in scope here. `export` can also be the symbol."""
+        if not isinstance(params, Mapping):
+            raise self.error(f'the parameters of `{name}` need names, as in `{{"x": b.i64}}`')
         signature = self._signature([*params.values()], result, raises)
-        typed, symbol = dict(zip(params, signature.params, strict=True)), name if export is True else export or None
-        return Function(self._recorder, name, typed, signature.result, signature.raises, symbol)
+        symbol = name if export is True else export or None
+        return Function(self._recorder, name, list(params), signature, symbol)
 
     def c_function(
         self, symbol: str, params: Sequence[Type], result: Type = (), *, variadic: bool = False
@@ -109,14 +111,14 @@ class ProgramBuilder(Control):
     ) -> Value:
         """A pointer to memory that lasts as long as the program."""
         value = self.value(initial, type)
-        if value.origin:
-            raise self._recorder.error("a global starts with a constant", Note("this is none", value.origin.span))
+        if value._origin:
+            raise self._recorder.error("a global starts with a constant", Note("this is none", value._origin.span))
         unique = name
         while unique in self._globals:
             unique = f"{name}.{next(self._numbers)}"
         self._globals.add(unique)
         operation = "%static.const" if constant else "%static.var"
-        return compute(self._recorder, operation, [self._world.string(unique.encode())], [value])
+        return compute(self._recorder, operation, [encoded(self._recorder, unique)], [value])
 
     def box(self, content: Operand) -> Value:
         return compute(self._recorder, "%data.box", [], [self.value(content)])
@@ -169,6 +171,8 @@ class ProgramBuilder(Control):
         return self._world.tuple([self._type(type), self._world.nat_lit(0)])
 
     def _signature(self, params: Sequence[Type], result: Type, raises: Type | None) -> Signature:
+        if not isinstance(params, Sequence):
+            raise self.error("expected a list of parameter types, such as `[b.i64]`")
         return Signature([self._type(param) for param in params], self._type(result), self._optional(raises))
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import wraps
+from typing import Concatenate, ParamSpec, TypeVar
 
 from thorin.dialects.base.layout import unboxed
 from thorin.frontend.recorder import Recorder
@@ -13,6 +15,34 @@ from thorin.frontend.values import Operand, Value, compute, convert
 from thorin.frontend.variables import Variable
 from thorin.frontend.variants import Case, Variant
 from thorin.ir.nodes import is_op
+
+_Self = TypeVar("_Self", bound="Control | Match")
+_Params = ParamSpec("_Params")
+_Given = TypeVar("_Given")
+
+
+def _needs_with(
+    method: Callable[Concatenate[_Self, _Params], Iterator[_Given]],
+) -> Callable[Concatenate[_Self, _Params], AbstractContextManager[_Given]]:
+    """Like `contextmanager`, but a call without `with` is an error, where it would silently do nothing."""
+
+    @wraps(method)
+    def call(self: _Self, /, *args: _Params.args, **kwargs: _Params.kwargs) -> AbstractContextManager[_Given]:
+        def enter() -> Iterator[_Given]:
+            del recorder.unopened[enter]
+            yield from method(self, *args, **kwargs)
+
+        recorder = self._recorder
+        recorder.require_recording()
+        recorder.unopened[enter] = recorder.error(f"`{method.__name__}` does nothing without `with`")
+        return contextmanager(enter)()
+
+    return call
+
+
+def _require_lambda(operand: object, usage: str) -> None:
+    if not callable(operand) or isinstance(operand, Value):
+        raise TypeError(f"this operand is built where it is evaluated, so write `{usage}`")
 
 
 class Loop:
@@ -40,14 +70,17 @@ class Match:
         self._variant: Variant | None = None
         self._arms: dict[int | None, Arm] = {}  # by the position of the case; None is for the default
         self._end = recorder.label("matched")
+        self._place = len(self._scope.statements)  # where the switch will stand
 
-    @contextmanager
+    @_needs_with
     def case(self, case: Case) -> Iterator[Value]:
-        payload, self._variant = case.payload(self._subject), case.variant
-        with self._arm(case.position, case.name):
+        if not isinstance(case, Case):
+            raise self._recorder.error(f'expected a case such as `V["name"]`, found {case!r}')
+        payload, self._variant = case.payload(self._subject), case._variant
+        with self._arm(case._position, case.name):
             yield Value(self._recorder, payload.node, self._recorder.origin())
 
-    @contextmanager
+    @_needs_with
     def default(self) -> Iterator[None]:
         with self._arm(None, "default"):
             yield
@@ -55,8 +88,8 @@ class Match:
     @contextmanager
     def _arm(self, position: int | None, name: str) -> Iterator[None]:
         recorder = self._recorder
-        if recorder.scope is not self._scope:
-            raise recorder.error("an arm must come directly inside its `match`")
+        if recorder.scope is not self._scope or len(self._scope.statements) > self._place:
+            raise recorder.error("an arm must come directly inside its `match`, which holds nothing else")
         if position in self._arms:
             raise recorder.error(f"this match has an arm for `{name}` already")
         self._arms[position] = Arm(recorder.span, name)
@@ -66,6 +99,8 @@ class Match:
     def _statement(self) -> Switch:
         world = self._recorder.world
         world.here, here = self._span, world.here
+        if len(self._scope.statements) > self._place:
+            raise world.error("a `match` holds nothing but its arms")
         selector = compute(self._recorder, "%data.case", [], [self._subject]).node
         count = world.count(unboxed(self._subject.type).ops[1].type) or 0
         arms = [self._arms.get(position) or self._arms.get(None) for position in range(count)]
@@ -81,7 +116,7 @@ class Control:
 
     _recorder: Recorder
 
-    @contextmanager
+    @_needs_with
     def if_(self, condition: Operand) -> Iterator[None]:
         recorder = self._recorder
         selector = convert(recorder, condition, recorder.world.bool_type).node
@@ -92,7 +127,7 @@ class Control:
         with recorder.block(statement.arms[True].body, statement.end):
             yield
 
-    @contextmanager
+    @_needs_with
     def else_(self) -> Iterator[None]:
         recorder = self._recorder
         match recorder.scope.statements[-1:]:
@@ -105,6 +140,8 @@ class Control:
 
     def cond(self, condition: Operand, then: Callable[[], Operand], otherwise: Callable[[], Operand]) -> Value:
         """The value of one of two expressions. The other is not evaluated."""
+        for operand in then, otherwise:
+            _require_lambda(operand, "lambda: ...")
         result = Variable(self._recorder, None, None, None)
         with self.if_(condition):
             result.set(then())
@@ -118,7 +155,7 @@ class Control:
     def or_(self, first: Operand, second: Callable[[], Operand]) -> Value:
         return self.cond(first, lambda: True, second)
 
-    @contextmanager
+    @_needs_with
     def loop(self) -> Iterator[Loop]:
         """A loop that only a jump ends."""
         recorder = self._recorder
@@ -127,17 +164,16 @@ class Control:
         with recorder.block(statement.body, statement.again, statement.end):
             yield Loop(recorder, statement)
 
-    @contextmanager
+    @_needs_with
     def block(self) -> Iterator[Loop]:
         """A loop that ends after its first round, so `break_` skips the rest."""
         with self.loop() as loop:
             yield loop
             loop.break_()
 
-    @contextmanager
+    @_needs_with
     def while_(self, condition: Callable[[], Operand]) -> Iterator[Loop]:
-        if not callable(condition) or isinstance(condition, Value):
-            raise TypeError("the condition is evaluated in each round, so write `b.while_(lambda: ...)`")
+        _require_lambda(condition, "b.while_(lambda: ...)")
         with self.loop() as loop:
             with self.if_(condition()):
                 pass
@@ -145,7 +181,7 @@ class Control:
                 loop.break_()
             yield loop
 
-    @contextmanager
+    @_needs_with
     def for_(self, start: Operand, stop: Operand) -> Iterator[Loop]:
         """`loop.index` goes up from `start` while it is below `stop`, as signed integers."""
         first = convert(self._recorder, start, stop.type if isinstance(stop, Value) else None)
@@ -155,13 +191,13 @@ class Control:
             counter.set(loop.index + 1)
             yield loop
 
-    @contextmanager
+    @_needs_with
     def match(self, subject: Operand) -> Iterator[Match]:
         match = Match(self._recorder, convert(self._recorder, subject))
         yield match
         self._recorder.add(match._statement())
 
-    @contextmanager
+    @_needs_with
     def try_(self, type: Type) -> Iterator[None]:
         """What is raised inside with this type goes to the `catch` that follows."""
         recorder = self._recorder
@@ -175,7 +211,7 @@ class Control:
         finally:
             handlers.pop()
 
-    @contextmanager
+    @_needs_with
     def catch(self) -> Iterator[Value]:
         recorder = self._recorder
         match recorder.scope.statements[-1:]:

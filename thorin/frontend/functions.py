@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
 
@@ -18,16 +17,18 @@ from thorin.ir.source import Note
 class Function(Convertible):
     """It can be used once it is declared, and gets its body from `with`. A parameter is also an attribute."""
 
-    def __init__(self, recorder: Recorder, name: str, params: Mapping[str, Def], result: Def, raises: Def | None,
-                 export: str | None) -> None:  # fmt: skip
+    def __init__(
+        self, recorder: Recorder, name: str, params: list[str], signature: Signature, export: str | None
+    ) -> None:
+        recorder.require_recording()
         self.params: dict[str, Value] = {}
-        self._recorder, self._names, self._export = recorder, list(params), export
-        node = recorder.world.var(Signature([*params.values()], result, raises).type(recorder.world), name)
+        self._recorder, self._names, self._export = recorder, params, export
+        node = recorder.world.var(signature.type(recorder.world), name)
         self._procedure = recorder.procedures[node] = Procedure(
             node,
-            [recorder.unknown(type, param) for param, type in params.items()],
-            recorder.label("handler", raises) if raises else None,
-            recorder.label("return", result),
+            [recorder.unknown(type, param) for param, type in zip(params, signature.params, strict=True)],
+            recorder.label("handler", signature.raises) if signature.raises else None,
+            recorder.label("return", signature.result),
         )
         self._declared = recorder.time
         # Until its body is known, it may capture anything that is in scope.
@@ -40,6 +41,7 @@ class Function(Convertible):
 
     def __enter__(self) -> Function:
         recorder, procedure = self._recorder, self._procedure
+        recorder.require_recording()
         if procedure.body is not None:
             raise recorder.error(f"`{procedure.node.name}` has a body already")
         self._frame = self._exits.enter_context(recorder.function(procedure, self._declared))
@@ -63,9 +65,9 @@ class Function(Convertible):
         return self.params[name]
 
     def __call__(self, *args: Operand) -> Value:
-        return self.as_value()(*args)
+        return self._as_value()(*args)
 
-    def as_value(self) -> Value:
+    def _as_value(self) -> Value:
         self._is_used = True
         return Value(self._recorder, self._procedure.node, self._origin)
 

@@ -56,7 +56,24 @@ class Recorder:
         self.time = 0
         self.scopes: list[Scope] = []
         self.frames: list[Frame] = []
+        self.unopened: dict[object, ThorinError] = {}  # for each statement that still waits for its `with`
         self._hiding: list[Frame] = []
+        self._abandoned: ThorinError | None = None
+        self._has_ended = False
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """Surrounds the whole program, and checks that none of its blocks is missing or half-built."""
+        try:
+            yield
+        finally:
+            self._has_ended = True
+        if error := self._abandoned or next(iter(self.unopened.values()), None):
+            raise error
+
+    def require_recording(self) -> None:
+        if self._has_ended:
+            raise self.error("this builder is used after the end of its `with`")
 
     @property
     def span(self) -> Span | None:
@@ -68,6 +85,7 @@ class Recorder:
     @property
     def scope(self) -> Scope:
         if not self.scopes:
+            self.require_recording()
             raise self.error("this can only be done inside a function", Note("outside, there are only constants"))
         return self.scopes[-1]
 
@@ -95,6 +113,7 @@ class Recorder:
         if origin is None:
             return False
         if not origin.scope.is_open:
+            self.require_recording()
             raise self._out_of_scope(f"{what} is used after the end of its block", origin, "keep it in a `var`")
         for frame in self._hiding:
             if frame.declared < origin.time <= frame.entered:
@@ -113,10 +132,14 @@ class Recorder:
     @contextmanager
     def block(self, statements: Body, *labels: Label) -> Iterator[None]:
         """Record into `statements`. The `labels` learn which of the variables from outside are set there."""
-        scope = Scope(statements, self.time)
+        scope, span = Scope(statements, self.time), self.span
         self.scopes.append(scope)
         try:
             yield
+        except BaseException as cause:  # a front end may go on to find more mistakes, but gets no program
+            message = "this block is incomplete, since an exception left it"
+            self._abandoned = self._abandoned or ThorinError(message, span, Note(f"{type(cause).__name__}: {cause}"))
+            raise
         finally:
             self.scopes.pop().is_open = False
         changed = {local: origin for local, origin in scope.changed.items() if origin.time <= scope.start}

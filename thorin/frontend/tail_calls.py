@@ -46,8 +46,10 @@ def tail_calls(procedure: Procedure) -> set[Call]:
 
 
 def _blocks(statement: Switch | Repeat | Try) -> list[Body]:
-    if isinstance(statement, Switch):
-        return [arm.body for arm in dict.fromkeys(statement.arms)]
-    return (
-        [statement.body, *[arm.body for arm in statement.handlers]] if isinstance(statement, Try) else [statement.body]
-    )
+    match statement:
+        case Switch(arms=arms):
+            return [arm.body for arm in dict.fromkeys(arms)]
+        case Try(body=body, handlers=handlers):
+            return [body, *[arm.body for arm in handlers]]
+        case Repeat(body=body):
+            return [body]

@@ -20,7 +20,7 @@ from thorin.ir.source import Note
 
 class Convertible(ABC):
     @abstractmethod
-    def as_value(self) -> Value: ...
+    def _as_value(self) -> Value: ...
 
 
 Operand: TypeAlias = "Value | Convertible | Def | float | str | bytes | Sequence[Operand]"
@@ -31,38 +31,38 @@ def _operator(symbol: str, on_integers: str | None, on_floats: str | None = None
     """`instead` names the methods for integers, where the sign matters."""
 
     def apply(self: Value, other: Operand) -> Value:
-        recorder = self.recorder
+        recorder = self._recorder
         x, y = convert(recorder, self), convert(recorder, other, self.type)
         if is_pointer(x.type) and symbol in ("==", "!="):
-            x, y = x.bitcast(integer(x.world, 64)), y.bitcast(integer(x.world, 64))
+            x, y = x.bitcast(integer(x._world, 64)), y.bitcast(integer(x._world, 64))
         name = on_floats if is_float(x.type) else on_integers if isinstance(x.type, Idx) else None
         if name is None:
             hints = [Note(f"integers have no sign; write {instead}")] if instead and isinstance(x.type, Idx) else []
-            raise recorder.error(f"`{symbol}` does not apply to `{x.world.show(x.type)}`", *hints)
+            raise recorder.error(f"`{symbol}` does not apply to `{x._world.show(x.type)}`", *hints)
         if name.startswith("%core.div"):
             return perform(recorder, name, [], [join(recorder, [x, y])])
-        mode = [] if name.startswith(("%core.icmp", "%core.shr")) else [x.world.nat_lit(0)]
+        mode = [] if name.startswith(("%core.icmp", "%core.shr")) else [x._world.nat_lit(0)]
         return compute(recorder, name, mode, [x, y])
 
     return apply
 
 
 def _reflected(operator: _Binary) -> _Binary:
-    return lambda self, other: operator(convert(self.recorder, other, self.type), self)
+    return lambda self, other: operator(convert(self._recorder, other, self.type), self)
 
 
 class Value:
     """What an expression gives. It can be used in the block that made it, and in all blocks and functions inside."""
 
-    __slots__ = ("node", "origin", "recorder", "type", "world")
+    __slots__ = ("_origin", "_recorder", "_world", "node", "type")
     __array_ufunc__ = None  # so that a NumPy scalar on the left defers to us
 
     def __init__(self, recorder: Recorder, node: Def, origin: Origin | None) -> None:
-        self.recorder, self.world = recorder, recorder.world
-        self.node, self.type, self.origin = node, node.type, origin
+        self._recorder, self._world = recorder, recorder.world
+        self.node, self.type, self._origin = node, node.type, origin
 
     def __repr__(self) -> str:
-        return f"<Value of type {self.world.show(self.type)}>"
+        return f"<Value of type {self._world.show(self.type)}>"
 
     def __bool__(self) -> NoReturn:
         raise TypeError(
@@ -72,7 +72,7 @@ class Value:
 
     def named(self, name: str) -> Value:
         """Give it a name for dumps and diagnostics, unless it has one."""
-        if self.origin and self.node.marks:
+        if self._origin and self.node.marks:
             self.node.name = self.node.name or name
         return self
 
@@ -111,28 +111,28 @@ class Value:
     sshr, ushr = _operator("sshr", "%core.shr.a"), _operator("ushr", "%core.shr.l")
 
     def __neg__(self) -> Value:
-        return convert(self.recorder, -0.0 if is_float(self.type) else 0, self.type) - self
+        return convert(self._recorder, -0.0 if is_float(self.type) else 0, self.type) - self
 
     def __invert__(self) -> Value:
-        return self._apply("%core.bit1.neg", self.world.nat_lit(0))
+        return self._apply("%core.bit1.neg", self._world.nat_lit(0))
 
     def __abs__(self) -> Value:
-        return self._apply("%math.abs", self.world.nat_lit(0)) if is_float(self.type) else self._perform("%core.abs")
+        return self._apply("%math.abs", self._world.nat_lit(0)) if is_float(self.type) else self._perform("%core.abs")
 
     def sconv(self, type: Type) -> Value:
         """The same number in another type. Integers count as signed."""
-        return self._conversion("s", as_type(self.world, type))
+        return self._conversion("s", as_type(self._world, type))
 
     def uconv(self, type: Type) -> Value:
         """The same number in another type. Integers count as unsigned."""
-        return self._conversion("u", as_type(self.world, type))
+        return self._conversion("u", as_type(self._world, type))
 
     def bitcast(self, type: Type) -> Value:
-        return self._apply("%core.bitcast", as_type(self.world, type))
+        return self._apply("%core.bitcast", as_type(self._world, type))
 
     def _conversion(self, sign: str, type: Def) -> Value:
         if not all(is_float(end) or isinstance(end, Idx) for end in (self.type, type)):
-            raise self.recorder.error(f"cannot convert `{self.world.show(self.type)}` to `{self.world.show(type)}`")
+            raise self._recorder.error(f"cannot convert `{self._world.show(self.type)}` to `{self._world.show(type)}`")
         source, target = ["f" if is_float(end) else sign for end in (self.type, type)]
         name = f"%math.conv.{source}2{target}" if "f" in (source, target) else f"%core.conv.{sign}"
         return self._apply(name, type.ops[-1])
@@ -140,12 +140,13 @@ class Value:
     # Functions
 
     def __call__(self, *args: Operand) -> Value:
-        recorder, signature = self.recorder, signature_of(self.world, self.type)
+        recorder, signature = self._recorder, signature_of(self._world, self.type)
         if signature is None:
-            raise recorder.error(f"a value of type `{self.world.show(self.type)}` cannot be called")
+            raise recorder.error(f"a value of type `{self._world.show(self.type)}` cannot be called")
         if len(args) != len(signature.params):
             name = f"`{self.node.name}`" if self.node.name else "this function"
-            raise recorder.error(f"{name} takes {len(signature.params)} arguments, but gets {len(args)}")
+            expected = "1 argument" if len(signature.params) == 1 else f"{len(signature.params)} arguments"
+            raise recorder.error(f"{name} takes {expected}, but gets {len(args)}")
         operands = [convert(recorder, arg, type).node for arg, type in zip(args, signature.params, strict=True)]
         handler = recorder.handler_for(signature.raises) if signature.raises else None
         result = fresh(recorder, signature.result)
@@ -155,30 +156,35 @@ class Value:
     # Tuples, data and memory
 
     def __iter__(self) -> Iterator[Value]:
-        return iter([self._derived(part) for part in self.world.parts(self.node)])
+        if is_op(unboxed(self.type), "%data.Array") or is_pointer(self.type):
+            hint = Note("go through its elements with `b.for_`")
+            raise self._recorder.error(f"`{self._world.show(self.type)}` is no tuple", hint)
+        return iter([self._derived(part) for part in self._world.parts(self.node)])
 
     def __getitem__(self, index: Operand) -> Value:
         if is_op(unboxed(self.type), "%data.Array"):
-            return self._perform("%data.read", convert(self.recorder, index, integer(self.world, 64)))
+            return self._perform("%data.read", convert(self._recorder, index, integer(self._world, 64)))
         if is_pointer(self.type):
             return self.at(index).get()
         position = self._position(index, self.type)
-        return self._derived(self.world.extract(self.node, position.node), position)
+        return self._derived(self._world.extract(self.node, position.node), position)
 
     def __setitem__(self, index: Operand, value: Operand) -> None:
         if element := argument_of(unboxed(self.type), "%data.Array"):
-            position = convert(self.recorder, index, integer(self.world, 64))
-            self._perform("%data.write", position, convert(self.recorder, value, element))
+            position = convert(self._recorder, index, integer(self._world, 64))
+            self._perform("%data.write", position, convert(self._recorder, value, element))
         elif is_pointer(self.type):
             self.at(index).set(value)
         else:
-            raise self.recorder.error(f"`{self.world.show(self.type)}` cannot be changed", Note("`replace` copies it"))
+            raise self._recorder.error(
+                f"`{self._world.show(self.type)}` cannot be changed", Note("`replace` copies it")
+            )
 
     def replace(self, index: Operand, value: Operand) -> Value:
         """This tuple with another value in one place."""
         position = self._position(index, self.type)
-        part = convert(self.recorder, value, self.world.extract(self.node, position.node).type)
-        return self._derived(self.world.insert(self.node, position.node, part.node), position, part)
+        part = convert(self._recorder, value, self._world.extract(self.node, position.node).type)
+        return self._derived(self._world.insert(self.node, position.node, part.node), position, part)
 
     def length(self) -> Value:
         return self._perform("%data.length")
@@ -193,40 +199,46 @@ class Value:
 
     def set(self, value: Operand) -> None:
         if is_op(self.node, "%static.const"):
-            raise self.recorder.error("a constant cannot be changed")
-        content = convert(self.recorder, value, self._content())
+            raise self._recorder.error("a constant cannot be changed")
+        content = convert(self._recorder, value, self._content())
         self._perform("%mem.store" if is_pointer(self.type) else "%data.set", content)
 
     def at(self, index: Operand) -> Value:
         """The address of one element of the tuple or buffer that this points to."""
-        world, whole = self.world, self._content()
+        world, whole = self._world, self._content()
         if not (is_pointer(self.type) and isinstance(whole, Arr | Sigma)):
-            raise self.recorder.error(f"`{world.show(self.type)}` is no pointer to a tuple, and no `Buffer`")
+            raise self._recorder.error(f"`{world.show(self.type)}` is no pointer to a tuple, and no `Buffer`")
         elements = world.pack(whole.size, whole.body) if isinstance(whole, Arr) else world.tuple(whole.ops)
         shape = world.tuple([world.arity(whole), elements, world.nat_lit(0)])
-        return compute(self.recorder, "%mem.lea", [shape], [convert(self.recorder, self), self._position(index, whole)])
+        return compute(
+            self._recorder, "%mem.lea", [shape], [convert(self._recorder, self), self._position(index, whole)]
+        )
 
     def _content(self) -> Def:
-        type = pointee(self.world, self.type) if is_pointer(self.type) else argument_of(unboxed(self.type), "%data.Ref")
+        type = (
+            pointee(self._world, self.type) if is_pointer(self.type) else argument_of(unboxed(self.type), "%data.Ref")
+        )
         if type is None:
-            raise self.recorder.error(f"expected a `Ref` or a pointer, found `{self.world.show(self.type)}`")
+            raise self._recorder.error(f"expected a `Ref` or a pointer, found `{self._world.show(self.type)}`")
         return type
 
     def _position(self, index: Operand, whole: Def) -> Value:
-        type = self.world.idx(self.world.arity(whole))
+        type = self._world.idx(self._world.arity(whole))
         if isinstance(index, int) and not 0 <= index < (idx_size(type) or 0):
-            raise self.recorder.error(f"`{self.world.show(whole)}` has no element {index}")
-        position = convert(self.recorder, index)
-        return position if self.world.count(whole) is None else position.uconv(type)
+            raise self._recorder.error(f"`{self._world.show(whole)}` has no element {index}")
+        position = convert(self._recorder, index)
+        return position if self._world.count(whole) is None else position.uconv(type)
 
     def _derived(self, node: Def, *others: Value) -> Value:
-        return Value(self.recorder, node, latest([value.origin for value in (convert(self.recorder, self), *others)]))
+        return Value(
+            self._recorder, node, latest([value._origin for value in (convert(self._recorder, self), *others)])
+        )
 
     def _apply(self, name: str, *leading: Def) -> Value:
-        return compute(self.recorder, name, leading, [convert(self.recorder, self)])
+        return compute(self._recorder, name, leading, [convert(self._recorder, self)])
 
     def _perform(self, name: str, *others: Value) -> Value:
-        return perform(self.recorder, name, [], [convert(self.recorder, self), *others])
+        return perform(self._recorder, name, [], [convert(self._recorder, self), *others])
 
 
 def fresh(recorder: Recorder, type: Def, name: str | None = None) -> Value:
@@ -235,12 +247,14 @@ def fresh(recorder: Recorder, type: Def, name: str | None = None) -> Value:
 
 
 def join(recorder: Recorder, parts: Sequence[Value]) -> Value:
-    return Value(recorder, recorder.world.tuple([part.node for part in parts]), latest([part.origin for part in parts]))
+    return Value(
+        recorder, recorder.world.tuple([part.node for part in parts]), latest([part._origin for part in parts])
+    )
 
 
 def compute(recorder: Recorder, operation: str, leading: Sequence[Def], operands: Sequence[Value]) -> Value:
     arg = join(recorder, operands)
-    return Value(recorder, recorder.world.call(operation, *leading, arg.node), arg.origin)
+    return Value(recorder, recorder.world.call(operation, *leading, arg.node), arg._origin)
 
 
 def perform(recorder: Recorder, operation: str, leading: Sequence[Def], operands: Sequence[Value]) -> Value:
@@ -255,31 +269,37 @@ def perform(recorder: Recorder, operation: str, leading: Sequence[Def], operands
 def convert(recorder: Recorder, operand: Operand, type: Def | None = None) -> Value:
     """An operand as a value that is in scope, and of the `type` if there is one."""
     value = operand if isinstance(operand, Value) else _from_python(recorder, operand, type and unboxed(type))
-    if value.recorder is not recorder:
+    if value._recorder is not recorder:
         raise recorder.error("this value belongs to another builder")
-    if value.origin:
-        recorder.use(value.origin, f"`{value.node.name}`" if value.node.name else "this value")
+    if value._origin:
+        recorder.use(value._origin, f"`{value.node.name}`" if value.node.name else "this value")
     if type is None or value.type is type:
         return value
-    return Value(recorder, recorder.world.coerce(type, value.node), value.origin)
+    return Value(recorder, recorder.world.coerce(type, value.node), value._origin)
 
 
 def _from_python(recorder: Recorder, operand: Operand, type: Def | None) -> Value:
     world = recorder.world
     if isinstance(operand, Convertible):
-        return operand.as_value()
+        return operand._as_value()
     if isinstance(operand, tuple | list):
         fits = type and len(operand) != 1 and world.count(type) == len(operand)
         types: Sequence[Def | None] = world.fields(type) if type and fits else [None] * len(operand)
         return join(recorder, [convert(recorder, part, field) for part, field in zip(operand, types, strict=True)])
     if isinstance(operand, str | bytes):
-        data = operand.encode(errors="surrogateescape") if isinstance(operand, str) else operand
-        return Value(recorder, world.call("%static.string", world.string(data)), None)
+        return Value(recorder, world.call("%static.string", encoded(recorder, operand)), None)
     if isinstance(operand, Real):
         return Value(recorder, _number(recorder, operand, type), None)
     if isinstance(operand, Def) and not world.free.of(operand).to_list():
         return Value(recorder, operand, None)
     raise recorder.error(f"expected a value, found {operand!r}")
+
+
+def encoded(recorder: Recorder, string: str | bytes) -> Def:
+    try:
+        return recorder.world.string(string.encode(errors="surrogateescape") if isinstance(string, str) else string)
+    except UnicodeEncodeError:
+        raise recorder.error(f"{string!r} cannot be written in UTF-8") from None
 
 
 def _number(recorder: Recorder, number: Real, type: Def | None) -> Def:

@@ -43,8 +43,14 @@ class Variable(Convertible):
         """None until it is first set, unless it was declared with one."""
         return self._local.type
 
-    def as_value(self) -> NoReturn:
+    def _as_value(self) -> NoReturn:
         raise self._recorder.error(f"{self._what} is no value; write `.get()`")
+
+    def __eq__(self, other: object) -> NoReturn:
+        """Python's own answer would pass for a constant condition."""
+        self._as_value()
+
+    __hash__ = object.__hash__
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a Variable is known only when the program runs; write `with b.if_(x.get()):`")

@@ -51,7 +51,7 @@ class Case:
     """Calling it makes a value. If its type is a `Box`, it takes and gives what is in the box."""
 
     def __init__(self, recorder: Recorder, variant: Variant, name: str, position: int, type: Def) -> None:
-        self.variant, self.name, self.position = variant, name, position
+        self.name, self._variant, self._position = name, variant, position
         self._recorder, self._type, self._boxed = recorder, type, argument_of(type, "%data.Box")
 
     def __call__(self, *parts: Operand) -> Value:
@@ -59,7 +59,7 @@ class Case:
         payload = convert(recorder, parts[0] if len(parts) == 1 else parts, self._boxed or self._type)
         if self._boxed:
             payload = compute(recorder, "%data.box", [], [payload])
-        return compute(recorder, "%data.inject", [unboxed(self.variant.type).ops[1], self._index()], [payload])
+        return compute(recorder, "%data.inject", [unboxed(self._variant.type).ops[1], self._index()], [payload])
 
     def test(self, value: Operand) -> Value:
         """Whether a value of the variant is of this case."""
@@ -68,11 +68,11 @@ class Case:
     def payload(self, value: Operand) -> Value:
         """What a value holds. It is undefined if the value is of another case."""
         whole = self._checked(value)
-        payload = Value(self._recorder, whole.world.call("%data.payload", whole.node, self._index()), whole.origin)
+        payload = Value(self._recorder, whole._world.call("%data.payload", whole.node, self._index()), whole._origin)
         return payload.unbox() if self._boxed else payload
 
     def _checked(self, value: Operand) -> Value:
-        return convert(self._recorder, value, self.variant.type)
+        return convert(self._recorder, value, self._variant.type)
 
     def _index(self) -> Def:
-        return self._recorder.world.index(self.position, len(self.variant.cases))
+        return self._recorder.world.index(self._position, len(self._variant.cases))
