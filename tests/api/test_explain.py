@@ -81,7 +81,62 @@ def test_a_function_that_stays_in_cps_says_why(explain):
             .let (`mem, k) = %mem.load (%mem.store (mem, cell, return), cell);
             k (mem, 1I32);
     """
-    assert "stays in CPS: a continuation comes from memory" in explain(program, "-O0").out
+    (row,) = parse(program).explain(0)  # the entry that C needs has none
+    assert (
+        row.cps
+        == "the return of `f` is used as a value, at line 4, and such a continuation comes from memory, at line 4"
+    )
+    assert f"exported; stays in CPS: {row.cps}" in explain(program, "-O0").out
+
+
+STORED_EXIT = """\
+.let F = .Fn [%mem.M, .I32] → %mem.M;
+.fun run(mem: %mem.M, cell: %mem.Ptr0 F, x: .I32): %mem.M =
+    .let (`mem, f) = %mem.load (mem, cell);
+    f ((mem, x), return);
+.fun .extern main(mem: %mem.M, n: .I32): [%mem.M, .I32] =
+    .let leave = return;
+    .fun visit(mem: %mem.M, x: .I32): %mem.M =
+        .con found(mem: %mem.M) = leave (mem, x);
+        (return, found)#(%core.icmp.e (x, n)) mem;
+    .let (`mem, cell) = %mem.alloc (F, 0) mem;
+    .ret `mem = run $ (%mem.store (mem, cell, visit), cell, 1I32);
+    .ret `mem = run $ (mem, cell, 2I32);
+    return (mem, 0I32);
+"""
+
+
+def test_the_cause_of_cps_is_told_once_in_the_words_of_the_source():
+    module = parse(STORED_EXIT)
+    text, rows = str(module), module.explain(0)
+    jump = "`visit` jumps to the return of `main`, at line 8, and `visit` is stored, at line 11"
+    assert [(row.name, row.cps) for row in rows] == [
+        ("run", "`run` calls a closure of the same type as `visit`, at line 4"),
+        ("main", jump),
+        ("visit", jump),
+        ("found", None),
+    ]
+    assert sorted(rows[2].captures) == ["n", "return of main"]
+    assert str(module) == text
+
+
+def test_blocks_can_be_left_out(explain):
+    def names(*options):
+        return [entry["name"] for entry in json.loads(explain(PROGRAM, "-O0", "--json", *options).out)]
+
+    assert [*names("--no-blocks"), "loop"] == names()
+
+
+def test_what_the_compiler_makes_has_no_row():
+    program = """
+        .fun .extern f(n: .I32): .I32 =
+            .let s = (%data.inject (.I32, .I8) 0_2 n, %data.inject (.I32, .I8) 1_2 1I8)#(%core.icmp.e (n, 0I32));
+            .con body(i: .I32, sum: .I32, next: .Cn .I32) = next (%core.wrap.add 0 (i, sum));
+            .con small(x: .I8) = %affine.For (.i32, 1, .I32) (0I32, n, 1I32, 0I32, body, return);
+            %data.match s (.cn (x: .I32) = return (%core.wrap.add 0 (x, n)), small);
+    """
+    rows = parse(program).explain(0)
+    assert [(row.name, row.copies) for row in rows] == [("f", 1), ("body", 1), ("small", 1), (None, 1)]
 
 
 def test_a_converted_program_is_refused(explain):

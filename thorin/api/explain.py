@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from typing import NamedTuple
 from thorin.analysis.calls import operands_of
 from thorin.analysis.flow import Flow
 from thorin.analysis.foreign import Foreign
+from thorin.api.wording import Wording, Written, at
 from thorin.dialects import clos
 from thorin.dialects.base import value_type
 from thorin.ir.nodes import Lam
@@ -17,7 +17,7 @@ from thorin.ir.source import Note, Span, ThorinError
 from thorin.ir.walk import nodes
 from thorin.ir.world import World
 from thorin.passes.closure_convert import convert
-from thorin.passes.closure_convert.decisions import HEAP, Decision
+from thorin.passes.closure_convert.decisions import BLOCK, EXPORTED, HEAP, LIFTED, Decision
 from thorin.passes.manager import Manager, Observer, Pass, step
 from thorin.passes.pipeline import CLOSURE_CONVERT, PASSES, stages
 
@@ -39,42 +39,51 @@ class Explanation(NamedTuple):
 
 def explain(world: World, level: int, added: Sequence[Pass]) -> list[Explanation]:
     """Compile `world` in place, and tell of its functions in the order of the source."""
-    history = _History()
-    Manager(world, PASSES, observers=[history]).compile(stages(level), added)
-    if history.decisions is None:
-        raise ThorinError("the closures of this program are converted already, so there is nothing to explain")
-    copies_at: dict[Span | None, list[Lam]] = {}
-    for lam in history.decisions:
-        copies_at.setdefault(lam.span, []).append(lam)
-    written = {(lam.span, lam.name): 0 for lam in world.reading.written if lam.span and not _is_return_point(lam.span)}
-    found = []
-    for span, name in sorted(written, key=lambda entry: (entry[0].file, entry[0].start)):
-        gone = Explanation(name, span.file, span.line, span.column, "specialized away", 0, (), 0, "", None)
-        # A lambda that a pass adds nearby may have the same span.
-        copies = [copy for copy in copies_at.get(span, ()) if name in (None, copy.name)]
-        fates = Counter([_fate(world, gone, history.decisions[copy], history.foreign.get(span)) for copy in copies])
-        found += [fate._replace(copies=count) for fate, count in fates.items()]
-        if not fates:
-            found.append(gone._replace(reason=history.why_gone(span)))
-    return found
+    history, words = _History(), Wording(world)
+    with words.traceable_names():
+        Manager(world, PASSES, observers=[history]).compile(stages(level), added)
+        if history.decisions is None:
+            raise ThorinError("the closures of this program are converted already, so there is nothing to explain")
+        copies: dict[Written, list[Decision]] = {function: [] for function in words.functions}
+        for lam, decision in history.decisions.items():
+            if function := words.original(lam):
+                copies[function].append(decision)
+        return [row for function, decisions in copies.items() for row in _rows(function, decisions, history, words)]
 
 
-def _fate(world: World, function: Explanation, decision: Decision, foreign: Note | None) -> Explanation:
-    reason = _with_line(decision.reason)
-    if foreign and decision.form == HEAP:
-        reason += f"; never freed once it is in raw memory, since {_with_line(foreign)}"
-    return function._replace(
-        form=decision.form,
-        captures=tuple(node.name or world.show(node) for node in decision.environment.captures),
-        environment_bytes=decision.record_bytes,
-        reason=reason,
-        cps=_with_line(decision.in_cps) if decision.in_cps else None,
-    )
+def _rows(function: Written, decisions: list[Decision], history: _History, words: Wording) -> list[Explanation]:
+    """One for each fate of its copies. The first has the reason for CPS."""
+    span, name = function
+    gone = Explanation(name, span.file, span.line, span.column, "specialized away", 0, (), 0, "", None)
+    if not decisions:
+        return [gone._replace(reason=history.why_gone(span))]
+
+    def fate(decision: Decision) -> Explanation:
+        reason = words.clause(decision.reason, span)
+        if decision.form == HEAP and (foreign := history.foreign.get(span)):
+            reason += f"; never freed once it is in raw memory, since {foreign.message}{at(foreign.span, span)}"
+        captures = tuple([words.capture(node, span) for node in decision.environment.captures])
+        return gone._replace(
+            form=decision.form, captures=captures, environment_bytes=decision.record_bytes, reason=reason
+        )
+
+    decisions = sorted(decisions, key=lambda decision: decision.in_cps is None)
+    fates = Counter([fate(decision) for decision in _without_adapters(decisions, span) or decisions])
+    first, *others = [row._replace(copies=count) for row, count in fates.items()]
+    in_cps = decisions[0].in_cps
+    return [first._replace(cps=words.sentence(in_cps, span) if in_cps else None), *others]
 
 
-def _is_return_point(span: Span) -> bool:
-    """A `.ret` makes a lambda, but the user wrote none."""
-    return re.compile(r"\.ret\b").match(span.source.text, span.start) is not None
+def _without_adapters(decisions: list[Decision], span: Span) -> list[Decision]:
+    """A pass may put an entry in front of a function, as for C. It has the same name, and the two count as one."""
+    is_exported = any(decision.reason is EXPORTED for decision in decisions)
+
+    def is_behind_entry(decision: Decision) -> bool:
+        if decision.form == BLOCK:
+            return decision.reason.subjects[0].span == span
+        return is_exported and decision.form == LIFTED and decision.reason is not EXPORTED
+
+    return [decision for decision in decisions if not is_behind_entry(decision)]
 
 
 class _History(Observer):
@@ -103,8 +112,3 @@ def _foreign_closures(world: World) -> dict[Span | None, Note]:
     flow = world.analysis(Flow)
     foreign, packs = Foreign(flow), filter(clos.is_pack, flow.effects)
     return {operands_of(world, pack)[0].span: why for pack in packs if (why := foreign.why(value_type(pack)))}
-
-
-def _with_line(note: Note) -> str:
-    in_source = note.span and not note.span.source.builtin
-    return f"{note.message} at line {note.span.line}" if note.span and in_source else note.message

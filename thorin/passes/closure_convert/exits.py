@@ -16,17 +16,17 @@ from functools import cached_property
 from thorin.analysis.calls import choices_of, is_cast, param_position, pure_operands, result_of
 from thorin.dialects.mem import is_slot
 from thorin.ir.nodes import Def, Lam, Pi
-from thorin.ir.source import Note
 from thorin.ir.types import members
 from thorin.ir.walk import components, explained, nodes, reachable
 from thorin.passes.closure_convert.cuts import find_cuts
 from thorin.passes.closure_convert.frames import Frames
+from thorin.passes.closure_convert.reasons import Reason
 from thorin.passes.closure_convert.travel import Place, Travel
 
-Refusal = tuple[Def, Note]  # a unit of `Frames`, and why it is no exit
+Refusal = tuple[Def, Reason]  # a unit of `Frames`, and why it is no exit
 
 
-def choose_exits(plain: Frames, in_cps: dict[Def, Note]) -> Exits:
+def choose_exits(plain: Frames, in_cps: dict[Def, Reason]) -> Exits:
     """`plain` has no exits, and `in_cps` is what stays in CPS then."""
     candidates, refused = _candidates(plain, in_cps), dict(_unfit_types(plain))
     while True:
@@ -39,7 +39,7 @@ def choose_exits(plain: Frames, in_cps: dict[Def, Note]) -> Exits:
         refused |= found
 
 
-def _candidates(plain: Frames, in_cps: dict[Def, Note]) -> list[Def]:
+def _candidates(plain: Frames, in_cps: dict[Def, Reason]) -> list[Def]:
     flow = plain.flow
     returnless = [lam for lam in flow.functions if plain.by_type.position(lam.type) is None]
     handlers = [lam for lam in returnless if lam in plain.values or (lam in in_cps and plain.home(lam))]
@@ -51,17 +51,18 @@ def _candidates(plain: Frames, in_cps: dict[Def, Note]) -> list[Def]:
 def _unfit_types(plain: Frames) -> Iterator[Refusal]:
     """The types that have values other than lambdas and returns, or that contain themselves."""
     flow, classes = plain.flow, plain.by_type.classes
-    for node in [*flow.effects, *filter(is_cast, flow.values)]:
-        for type in reachable([node.type], members):
-            if isinstance(type, Pi):
-                yield classes.of(type), Note("a continuation comes from memory or from a cast", node.span)
+    for source, found in ("memory", flow.effects), ("a cast", filter(is_cast, flow.values)):
+        for node in found:
+            for type in reachable([node.type], members):
+                if isinstance(type, Pi):
+                    yield classes.of(type), Reason(f"such a continuation comes from {source}", (), node.span)
     for type in {classes.of(value.type) for value in flow.values if isinstance(value.type, Pi)}:
         if type.marks and type in nodes(type.ops):
-            yield type, Note("it may go on in a continuation of a recursive type", type.span)
+            yield type, Reason("such a continuation has a recursive type")
     for node in flow.values:
         for operand in pure_operands(node):
             if operand in plain.values and not plain.home(operand):
-                yield plain.unit(operand), Note("a continuation that captures nothing is selected", node.span)
+                yield plain.unit(operand), Reason("{} captures nothing and is part of a value", (operand,), node.span)
 
 
 class Exits:
@@ -132,13 +133,13 @@ class Exits:
         frames, lost = self.frames, self._travel.lost
         for place, unit in self.carriers.items():
             if why := lost.get(place):
-                yield unit, Note(f"a continuation may outlive its frame, since it is {why.message}", why.span)
+                yield unit, Reason(f"{{}} is {why.message}", (self._held_in(place),), why.span)
         for exit in self.origins:
             home = frames.home(exit)
             for value in self._within(frames.of[home], exit) if home and frames.of[home] is not home else ():
                 param = param_position(value)
                 if home and param and (param[0] is home or not frames.world.free.contains(param[0], home.var)):
-                    yield frames.unit(exit), Note("a continuation is passed on to a later iteration", exit.span)
+                    yield frames.unit(exit), Reason("{} is passed on to a later iteration", (exit,))
 
     def _in_cps(self) -> Iterator[Refusal]:
         in_cps = find_cuts(self.frames)
@@ -148,7 +149,7 @@ class Exits:
                     yield self.frames.unit(exit), why
         for target, unit in self.throwers.items():
             if target in in_cps or not self._returns(target):
-                yield unit, in_cps.get(target) or Note("a function without a return has a continuation", target.span)
+                yield unit, in_cps.get(target) or Reason("{} could lead there, but has no return", (target,))
 
     def _unwound_slots(self) -> Iterator[Refusal]:
         frames, slots = self.frames, dict[Place, Def]()
@@ -157,7 +158,7 @@ class Exits:
                 slots |= {result_of(frames.world, effect): unit for effect in body.effects if is_slot(effect)}
         for place, unit in explained(slots, self._travel.onward).items():
             if why := self._travel.lost.get(place):
-                yield unit, Note(f"a slot may be needed after a jump, since it is {why.message}", why.span)
+                yield unit, Reason(f"a slot of a frame that the jump would end is {why.message}", (), why.span)
 
     def _growing(self) -> Iterator[Refusal]:
         """A recursive call that needed no frame in CPS may get one only if it is a `try` or a `raise` of an evaluator.
@@ -178,7 +179,7 @@ class Exits:
             if after is not frames.own_return(block) and frame in self.throwers:
                 units.append(self.throwers[frame])
             for unit in units:
-                yield unit, Note("a tail call with a new continuation can repeat", block.body.span)
+                yield unit, Reason("{} recurses by a tail call with a new continuation", (frame,), block.body.span)
 
     def _nests(self, call: Lam) -> bool:
         """Whether work waits for a call: at its return point, or in a handler whose own call has a handler."""
@@ -186,6 +187,13 @@ class Exits:
         return self.flow.return_of[call] in self._returning or (in_handler and call in self.catches)
 
     # What they build on
+
+    def _held_in(self, place: Place) -> Def:
+        """The exit or the closure that makes a tuple a carrier."""
+        assert isinstance(place, Def)
+        while parts := [part for part in pure_operands(place) if part in self.carriers]:
+            place = parts[0]
+        return place
 
     def _returns(self, target: Def) -> bool:
         return self.frames.by_type.position(target.type if isinstance(target, Lam) else target) is not None

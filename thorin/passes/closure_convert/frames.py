@@ -18,14 +18,14 @@ from thorin.analysis.flow import Flow
 from thorin.analysis.returns import ReturnsByType
 from thorin.ir.free import EMPTY
 from thorin.ir.nodes import Def, Lam, is_op
-from thorin.ir.source import Note
+from thorin.passes.closure_convert.reasons import Reason
 
 
 class Frames:
     """`exits` are continuations, and types whose values all are exits. `refused` says why others are not."""
 
     def __init__(
-        self, flow: Flow, by_type: ReturnsByType, exits: set[Def], refused: Mapping[Def, Note] | None = None
+        self, flow: Flow, by_type: ReturnsByType, exits: set[Def], refused: Mapping[Def, Reason] | None = None
     ) -> None:
         self.flow = flow
         self.world = flow.world
@@ -45,7 +45,7 @@ class Frames:
     def is_exit(self, continuation: Def) -> bool:
         return bool(self.exits) and self.unit(continuation) in self.exits
 
-    def why_no_exit(self, continuation: Def) -> Note | None:
+    def why_no_exit(self, continuation: Def) -> Reason | None:
         return self.refused.get(self.unit(continuation)) if self.refused else None
 
     def is_handler(self, node: Def) -> bool:

@@ -11,7 +11,6 @@ from thorin.analysis.census import Census
 from thorin.analysis.flow import Flow
 from thorin.analysis.returns import ReturnsByType
 from thorin.ir.nodes import Def, Lam, argument_of
-from thorin.ir.source import Note
 from thorin.ir.world import World
 from thorin.passes.closure_convert.cells import make_cells
 from thorin.passes.closure_convert.cuts import find_cuts
@@ -19,6 +18,7 @@ from thorin.passes.closure_convert.exits import choose_exits
 from thorin.passes.closure_convert.frames import Frames, lambdas_as_values
 from thorin.passes.closure_convert.links import link_far_values
 from thorin.passes.closure_convert.prepare import prepare
+from thorin.passes.closure_convert.reasons import Reason
 from thorin.passes.closure_convert.shell import add_shells
 from thorin.passes.closure_convert.unwind import unwind
 
@@ -26,7 +26,7 @@ from thorin.passes.closure_convert.unwind import unwind
 class Returns:
     """Every closure of one type has the same convention, so `in_cps` holds both functions and types."""
 
-    def __init__(self, world: World, by_type: ReturnsByType, in_cps: dict[Def, Note], flow: Flow | None) -> None:
+    def __init__(self, world: World, by_type: ReturnsByType, in_cps: dict[Def, Reason], flow: Flow | None) -> None:
         self.by_type = by_type
         self.in_cps = in_cps  # with the reason
         self.flow = flow or Flow(world, self.position)
@@ -54,7 +54,7 @@ def choose_conventions(world: World) -> Returns:
     if not in_cps:
         return _find_returns(world) if link_far_values(frames.flow) else Returns(world, frames.by_type, {}, frames.flow)
     exits = choose_exits(frames, in_cps)
-    reasons = {target.span: why for target, why in find_cuts(exits.frames).items() if isinstance(target, Lam)}
+    reasons = {(lam.span, lam.name): why for lam, why in find_cuts(exits.frames).items() if isinstance(lam, Lam)}
     if exits.origins:
         unwind(exits)
         prepare(world)
@@ -66,8 +66,8 @@ def choose_conventions(world: World) -> Returns:
         returns = _find_returns(world)
     if link_far_values(returns.flow):
         returns = _find_returns(world)
-    # Only the first look knew why a continuation is no exit. A lambda keeps its span.
-    returns.in_cps |= {lam: reasons[lam.span] for lam in returns.in_cps if lam.span in reasons}
+    # Only the first look knew why a continuation is no exit. A lambda keeps its span and its name.
+    returns.in_cps |= {lam: reasons.get((lam.span, lam.name), why) for lam, why in returns.in_cps.items()}
     return returns
 
 
