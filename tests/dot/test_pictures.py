@@ -13,7 +13,7 @@ import pytest
 
 import thorin
 from thorin.backends.dot import VIEWS, draw, render
-from thorin.backends.dot.canvas import CAPTURE, MEM
+from thorin.backends.dot.canvas import CAPTURE, LEAVE, MEM
 from thorin.cli.main import main
 
 ADDER = Path(__file__).parents[2] / "examples/adder.thorin"
@@ -36,7 +36,7 @@ def boxes(graph):
 
 def edges(graph, having=""):
     """Between the boxes, each named by its first line."""
-    text = {id: label.split("; ")[0] for id, label in boxes(graph).items()}
+    text = {id: re.split("; |  line ", label)[0] for id, label in boxes(graph).items()}
     found = re.findall(r"(n\d+) -> (n\d+)(.*)", graph.source)
     return {(text[a], text[b]) for a, b, style in found if having in style and "invis" not in style}
 
@@ -49,7 +49,7 @@ def chain(count):
 
 def test_the_graph_marks_captures_until_closures_are_converted():
     module = thorin.load(ADDER)
-    assert edges(module.dot(), CAPTURE) == {("make_adder (mem, n, return)", "captured n")}
+    assert edges(module.dot(), CAPTURE) == {("make_adder (mem, n, return)", "captured make_adder.n")}
     converted = module.run("closure-convert").dot()
     assert "captured" not in converted.source and "mem, n = %clos.read (mem, self)" in boxes(converted).values()
 
@@ -71,11 +71,69 @@ def test_flow_has_the_arms_and_the_back_edge():
     assert {("count(mem, n, return)", loop), ("again(mem)", loop)} < edges(graph)
 
 
+@pytest.mark.parametrize(
+    ("view", "jump", "landing"), [("flow", "k1()", "k1(root)"), ("graph", "root_above.return i", "k1 (root)")]
+)
+def test_an_early_exit_is_drawn_to_where_it_lands(view, jump, landing):
+    mark = "leaves through root_above.return"
+    assert edges(thorin.load(ADDER.with_name("early_exit.thorin")).dot(view), LEAVE) == {(jump, mark), (mark, landing)}
+
+
+@pytest.mark.parametrize("call", ["check (n, failed, return)", "apply (check, n, failed, return)"])
+def test_a_handler_is_a_block_that_a_throw_lands_in(call):
+    module = thorin.parse(f"""
+        .con check(x: .I32, throw: .Cn .I8, return: .Cn .I32) =
+            (.cn () = return x, .cn () = throw 'z')#(%core.icmp.e (x, 0I32)) ();
+        .con apply(g: .Cn [.I32, .Cn .I8, .Cn .I32], x: .I32, h: .Cn .I8, return: .Cn .I32) = g (x, h, return);
+        .fun .extern f(n: .I32): .I32 =
+            .con failed(code: .I8) = return n;
+            {call};
+    """)
+    graph = module.dot("flow")
+    assert ("leaves through throw", "failed(code)") in edges(graph, LEAVE)
+    assert ("f(n, return)", "failed(code)") in edges(graph, "dashed")
+    assert edges(module.dot("calls"), LEAVE) == {("check", "f")}
+
+
+def test_operations_read_as_in_the_source():
+    module = thorin.parse("""
+        .let total = %static.var "total" 0I8;
+        .fun .extern f(mem: %mem.M, v_1: .I8): [%mem.M, .I8] =
+            .let (`mem, p) = %mem.alloc (.I64, 0) mem;
+            .let `mem = %mem.store (%mem.store (mem, p, 0I64), total, 'z');
+            return (mem, %core.wrap.add 0 (60I8, v_1));
+    """)
+    assert {
+        "mem, p = %mem.alloc .I64 mem",
+        "mem = %mem.store (mem, total, 'z')",
+        "v2 = %core.wrap.add 0 (60I8, v_1)",
+        'globals and constants; total = %static.var "total" 0I8',
+    } < set(boxes(module.dot()).values())
+    assert any("uses the global total" in text for text in boxes(module.dot("calls")).values())
+
+
+def test_a_match_names_its_cases():
+    graph = thorin.load(ADDER.with_name("lists.thorin")).dot("flow", function="map")
+    texts = "; ".join(boxes(graph).values())
+    assert "match xs" in texts and "%data.box [.I32, List] (y, ys)" in texts and "nil = %data.inject 0 ()" in texts
+    assert edges(graph, "case 1: Cell") == {("map(f, xs, return)", "arm()")}
+
+
+def test_a_front_end_gives_the_file_the_lines_and_the_names():
+    module = thorin.Module()
+    with module.build_program("a.lua") as b, b.at(1), b.function("main", {"n": b.i64}, b.i64, export=True) as main:
+        with b.at(4), b.function("add", {"x": b.i64}, b.i64) as add:
+            b.return_(add.x + main.n)
+        b.return_(add(add(1)))
+    assert "add; a.lua:4; captures main.n" in boxes(module.dot("calls")).values()
+    assert [(row.file, row.line, row.name, row.captures) for row in module.explain(0)][1] == ("a.lua", 4, "add", ("n",))
+
+
 def test_calls_shows_environments():
     module = thorin.load(ADDER)
-    assert "add; line 8; captures n" in boxes(module.dot("calls")).values()
+    assert "add; adder.thorin:8; captures make_adder.n" in boxes(module.dot("calls")).values()
     graph = module.run("closure-convert").dot("calls")
-    assert "add; line 8; heap closure, 24 bytes: n" in boxes(graph).values()
+    assert "add; adder.thorin:8; heap closure, 24 bytes: n" in boxes(graph).values()
     assert edges(graph) - edges(graph, "as a value") == {("main", "make_adder")}
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 
 from graphviz import Digraph, nohtml
 
@@ -15,6 +16,7 @@ INK, FAINT, PAPER = "#24292f", "#7d8590", "#f6f8fa"
 MEM, MEM_FILL = "#0969da", "#ddf0ff"
 CAPTURE, CAPTURE_FILL = "#c94f00", "#ffe5cf"
 FUNCTION, FUNCTION_FILL = "#6639ba", "#ece3ff"
+LEAVE, LEAVE_FILL = "#1a7f37", "#dafbe1"
 BROKEN, BROKEN_FILL = "#cf222e", "#ffd8d8"
 FONT = "Helvetica,Arial,sans-serif"
 
@@ -63,7 +65,9 @@ class Canvas:
         """Where a function comes from."""
         span = function.span
         kind = ["C"] if function.foreign else ["exported"] if function in self.outline.world.exports.values() else []
-        return ", ".join([*kind, *([f"line {span.line}"] if span and not span.source.builtin else [])])
+        return ", ".join(
+            [*kind, *([f"{Path(span.file).name}:{span.line}"] if span and not span.source.builtin else [])]
+        )
 
 
 def tinted(text: str, color: str) -> str:

@@ -14,7 +14,22 @@ from thorin.analysis.dominators import Dominators
 from thorin.analysis.returns import ReturnsByType
 from thorin.dialects.mem import is_token
 from thorin.ir.free import EMPTY
-from thorin.ir.nodes import App, Arr, Bot, Def, Extract, Insert, Lam, Lit, Sigma, Tuple, Var, is_cn, is_op, is_type
+from thorin.ir.nodes import (
+    App,
+    Arr,
+    Bot,
+    Def,
+    Extract,
+    Insert,
+    Lam,
+    Lit,
+    Sigma,
+    Tuple,
+    Var,
+    is_cn,
+    is_op,
+    is_type,
+)
 from thorin.ir.walk import post_order, reachable
 from thorin.ir.world import World
 from thorin.syntax.printer.forms import annex_name
@@ -25,7 +40,7 @@ MAX_SPLIT = 32  # the parts of a parameter or a result that get names of their o
 class Exit(NamedTuple):
     """How a lambda hands on control."""
 
-    target: Lam
+    target: Def  # a lambda, or a continuation that is known only at run time
     kind: str  # call, arm, or then: the callee gets it as a continuation
     label: str = ""
 
@@ -55,6 +70,7 @@ class Outline:
         self.lams = [node for node in drawn if isinstance(node, Lam)]
         self.exits = {lam: self._exits(lam) for lam in self.lams}
         self.steps: dict[Lam, list[Def]] = {lam: [] for lam in self.lams}
+        self.constants: dict[Def, None] = {}  # the steps that belong to no lambda, such as globals
         self.home = self._place([node for node in drawn if not isinstance(node, Lam)])
         self.function_of, self.functions = self._group([lam for lam in roots if isinstance(lam, Lam)])
 
@@ -62,11 +78,15 @@ class Outline:
         """The values and lambdas that the steps and the end of `lam` use."""
         return list({used: None for node in [*self.steps[lam], lam] for used in self.inputs[node]})
 
-    def is_captured(self, value: Def, user: Lam) -> bool:
-        """Whether `value` belongs to another function than `user`."""
+    def owner(self, value: Def) -> Lam | None:
+        """The function that binds a value. A constant has none."""
         home = self.home.get(self.origin.get(value, value))
         is_open = not isinstance(value, Lam) and self.world.free.of(value) is not EMPTY
-        return is_open and home is not None and self.function_of[home] is not self.function_of[user]
+        return self.function_of[home] if home and is_open else None
+
+    def is_captured(self, value: Def, user: Lam) -> bool:
+        """Whether `value` belongs to another function than `user`."""
+        return self.owner(value) not in (None, self.function_of[user])
 
     def is_unbound(self, value: Def) -> bool:
         """Whether `value` is the parameter of a lambda that is not in the program."""
@@ -173,27 +193,59 @@ class Outline:
             for operand in operands[node]:
                 users[operand][home[node]] = None
         for step in order:
-            self.steps[home[step]].append(step)
+            if self.world.free.of(step) is EMPTY and all(used in self.constants for used in self._uses(step)):
+                self.constants[step] = None
+            else:
+                self.steps[home[step]].append(step)
         return home
 
     # Control
+
+    def successors(self, lam: Lam) -> list[Lam]:
+        return [exit.target for exit in self.exits[lam] if isinstance(exit.target, Lam)]
+
+    def continuations(self, lam: Lam) -> list[Def]:
+        """The parameters that `lam` can go on in."""
+        return [param for param in self.values.get(lam, ()) if self._returns.is_candidate(param.type)]
 
     def _exits(self, lam: Lam) -> list[Exit]:
         if not (self._operands(lam) and ends_in_call(lam)):
             return []
         callee, arg = lam.call.callee, lam.call.arg
         arms = choices_of(callee)
-        labels = ("false", "true") if len(arms) == 2 else map(str, range(len(arms)))
-        exits = [(arm, "arm", label) for arm, label in zip(arms, labels, strict=True)] or [(callee, "call", "")]
-        args = arg.ops if isinstance(arg, Tuple) else (arg,)
+        exits = [Exit(arm, "arm", self._arm_label(callee, i)) for i, arm in enumerate(arms)] or [Exit(callee, "call")]
         if is_op(lam.body, "%affine.For"):
-            exits += [(target, "then", label) for target, label in zip(args[:-3:-1], ("exit", "body"), strict=False)]
-        elif self._has_return(callee.type):
-            continuations = [arg for arg in args if self._returns.is_candidate(arg.type)]
-            exits += [(target, "then", "") for target in continuations[-1:]]
-        return [Exit(to, kind, label) for to, kind, label in exits if isinstance(to, Lam) and to in self.inputs]
+            exits += [Exit(to, "then", label) for to, label in zip(arg.ops[:-3:-1], ("exit", "body"), strict=False)]
+        else:
+            passed = self.passed(lam)
+            names = [param.name or "" if param and len(passed) > 1 else "" for _, param in passed]
+            exits += [Exit(to, "then", name) for (to, _), name in zip(passed, names, strict=True)]
+        return [exit for exit in exits if exit.target in self.inputs or not isinstance(exit.target, Lam)]
 
-    def _has_return(self, type: Def) -> bool:
+    def passed(self, lam: Lam) -> list[tuple[Def, Def | None]]:
+        """The continuations that the call of `lam` is given, each with its parameter if the callee is known."""
+        callee, arg = lam.call.callee, lam.call.arg
+        param: Def | None = callee.var if isinstance(callee, Lam) and not callee.foreign else None
+        pending = [(arg, param)] if self.has_return(callee.type) else []
+        found = []
+        while pending:
+            arg, param = pending.pop()
+            if self._returns.is_candidate(arg.type):
+                found.append((arg, param))
+            elif isinstance(arg, Tuple) or self.parts_of(arg)[1:]:
+                parts = arg.ops if isinstance(arg, Tuple) else self.world.parts(arg)
+                params = self._split_once(param) if param else []
+                pending += [(part, params[i] if len(params) == len(parts) else None) for i, part in enumerate(parts)]
+        return found[::-1]
+
+    def _arm_label(self, branch: Def, position: int) -> str:
+        arms, selector = branch.ops
+        if matched(selector):
+            _count, cases = self.world.parts(selector.ops[0].ops[1])
+            return f"case {position}: {self.world.show(self.world.part(cases, position))}"
+        return ("false", "true")[position] if len(arms.ops) == 2 else str(position)
+
+    def has_return(self, type: Def) -> bool:
         """Whether a continuation is a function: it takes a continuation that is none."""
         params = reachable(type.ops[:1], lambda part: part.ops if isinstance(part, Sigma | Arr) else ())
         return any(self._returns.is_candidate(param) for param in params)
@@ -202,12 +254,12 @@ class Outline:
         """A block is only jumped to, and only from one function."""
         entries = dict.fromkeys(roots)
         for lam in self.lams:
-            local = {e.target: e for e in self.exits[lam] if e.kind == "then" or not self._has_return(e.target.type)}
+            local = {e.target: e for e in self.exits[lam] if e.kind == "then" or not self.has_return(e.target.type)}
             used = [node for node in self.inputs[lam] if node not in local]
             used += [node for step in self.steps[lam] for node in self.inputs[step]]
-            used += [target for target in local if target.foreign or not is_cn(target.type)]
+            used += [to for to in local if isinstance(to, Lam) and (to.foreign or not is_cn(to.type))]
             entries |= {node: None for node in used if isinstance(node, Lam)}
-        dominators = Dominators(entries, lambda lam: [e.target for e in self.exits[lam] if e.target not in entries])
+        dominators = Dominators(entries, lambda lam: [to for to in self.successors(lam) if to not in entries])
         function_of = dominators.tops()
         functions: dict[Lam, list[Lam]] = {lam: [] for lam in self.lams if function_of[lam] is lam}
         for lam in dominators.order:
@@ -219,11 +271,22 @@ def ends_in_call(lam: Lam) -> bool:
     return isinstance(lam.body, App) and is_cn(lam.type)
 
 
+def matched(selector: Def) -> Def | None:
+    """The sum that `selector` is the case of."""
+    return selector.ops[1] if is_op(selector, "%data.case") else None
+
+
+def is_global(node: Def) -> bool:
+    return is_op(node, "%static.var") or is_op(node, "%static.const")
+
+
 def _is_step(node: Def) -> bool:
     if is_type(node) or isinstance(node.type, Bot):
         return False
     if isinstance(node, App):
-        return node.missing <= 0
+        return node.missing <= 0 and not matched(node) and bool(node.marks or node.name or is_global(node))
     if isinstance(node, Extract):
         return bool(node.name) or not (isinstance(node.index, Lit) or is_cn(node.type))
-    return isinstance(node, Insert) or (isinstance(node, Tuple) and bool(node.marks and node.name))
+    return isinstance(node, Insert) or (
+        isinstance(node, Tuple) and bool(node.marks and node.name) and not any(map(is_type, node.ops))
+    )
