@@ -99,6 +99,9 @@ class Meaning(Protocol):
     def fold(self, world: World, call: App) -> Def | None:
         """A simpler node for `call`, which has all its arguments."""
 
+    def why_stuck(self, world: World, call: App) -> str | None:
+        """Why `call`, which is meant to fold to a type, has not."""
+
     def members(self, type: Def) -> tuple[Def, ...]:
         """If the axiom makes a type, the types that its values may hold."""
 

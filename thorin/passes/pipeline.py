@@ -72,7 +72,7 @@ def stages(level: int) -> list[Stage]:
     return [
         Stage(MEM_NORMALIZE, _is_unconverted),  # its need brings in `attach-rules` and `lower`, where they have work
         Stage(INITIALIZE_GLOBALS, _has_globals_to_fill),  # early, so that the optimizer cannot make a constant
-        Stage(optimizer, _asks_for_derivatives),  # fewer blocks make a shorter tape
+        Stage(OPTIMIZE, _asks_for_derivatives),  # at any level, since a loop that calls nothing needs little tape
         Stage(AUTODIFF, _asks_for_derivatives),  # while a call still shows which function it calls
         Stage(optimizer, _is_unconverted),  # even -O0 contifies, so that a loop body is a block and not a function
         Stage(CLOSURE_CONVERT, _is_unconverted),  # late: a function that is inlined needs no closure

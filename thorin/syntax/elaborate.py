@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from thorin.ir.assign import Mismatch
-from thorin.ir.nodes import Binder, Def, Extract, Hole, Lit, Pi, Sigma, Var, idx_size, is_cn, is_type
+from thorin.ir.nodes import App, Binder, Def, Extract, Hole, Lit, Pi, Sigma, Var, idx_size, is_cn, is_type
 from thorin.ir.source import LimitError, Note, Source, Span, ThorinError
 from thorin.ir.world import MAX_LEVEL, World
 from thorin.syntax import ast, hints, literals
@@ -251,8 +251,14 @@ class Expressions:
             self.show_callee(error, head)
             raise
         except ThorinError as error:
-            if not isinstance(world.resolve(callee.type), Pi):
-                error.notes.append(Note("two expressions side by side are a call; is a `,` missing?"))
+            if not isinstance(type := world.resolve(callee.type), Pi):
+                why = (
+                    isinstance(type, App)
+                    and type.axiom
+                    and type.axiom.meaning
+                    and type.axiom.meaning.why_stuck(world, type)
+                )
+                error.notes.append(Note(why or "two expressions side by side are a call; is a `,` missing?"))
             raise
 
     def _select(self, node: ast.Select) -> Def:

@@ -11,6 +11,7 @@ from thorin.backends.llvm.targets import Target
 from thorin.backends.native import toolchain
 from thorin.backends.native.codegen import Code
 from thorin.backends.native.loader import Library, Rivals, complete, load_object, load_shared
+from thorin.dialects.heap.runtime import UNLOAD
 from thorin.ir.nodes import Lam
 from thorin.ir.source import Note, ThorinError
 from thorin.ir.walk import nodes
@@ -68,6 +69,7 @@ class Build:
             with self.linked(toolchain.shared_flags(self._target, complete=True), rivals.objects()) as path:
                 return load_shared(path, exports, rivals)
         complete(self._code)
+        exports = [*exports, UNLOAD] if self._code.publish(UNLOAD) else exports
         with self._blaming_declarations():
             return load_object(self.object(), self.imports, exports, self._files)
 

@@ -39,6 +39,13 @@ class Code:
         if private:
             self._module.get_function(private).linkage = "internal"
 
+    def publish(self, function: str) -> bool:
+        """Make an internal function visible, if there is one of this name."""
+        found = [candidate for candidate in self._module.functions if candidate.name == function]
+        for candidate in found:
+            candidate.linkage = "external"
+        return bool(found)
+
     @on_large_stack
     def object(self) -> bytes:
         return bytes(self._machine.emit_object(self._module))

@@ -7,6 +7,7 @@ allocator serves the program as it serves Python.
 from __future__ import annotations
 
 import ctypes
+import weakref
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -18,6 +19,7 @@ from thorin.backends.llvm.targets import find_target
 from thorin.backends.native import shims
 from thorin.backends.native.codegen import Code, close_after
 from thorin.backends.native.toolchain import Unresolved, is_shared
+from thorin.dialects.heap.runtime import UNLOAD
 from thorin.ir.source import Note, ThorinError
 
 # What LLVM's code generator calls for 128-bit division and for half floats. Linux keeps these outside of libc.
@@ -109,6 +111,8 @@ def load_object(code: bytes, imports: Sequence[str], exports: Sequence[str], fil
         raise ThorinError(f"cannot link the program: {error}") from None
     library = Library({name: loaded[name] for name in exports})
     close_after(library, loaded, engine)
+    if UNLOAD in exports:  # the later of two finalizers runs first
+        weakref.finalize(library, ctypes.CFUNCTYPE(None)(library.addresses[UNLOAD])).atexit = False
     if files or not _CALL_LATER.isdisjoint(imports):
         keep_until_exit(library)
     return library

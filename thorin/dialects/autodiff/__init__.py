@@ -45,8 +45,11 @@ class DerivativeType(Op):
         pullback = world.cn(world.sigma([b, world.cn(a)]))
         return world.cn(world.sigma([derived(a), world.cn(world.sigma([derived(b), pullback]))]))
 
+    def why_stuck(self, world: World, call: App) -> str:
+        return no_derivative(world, call.arg)
+
     def lower(self, world: World, call: App) -> Def:
-        raise world.error(no_derivative(world, call.arg))
+        raise world.error(self.why_stuck(world, call))
 
 
 @dialect.op("ad")
@@ -152,3 +155,4 @@ dialect.op("take")(arena.Take)
 dialect.op("keep")(arena.Keep)
 dialect.op("recall")(arena.Recall)
 dialect.op("hold")(arena.Hold)
+dialect.op("identify")(arena.Identify)

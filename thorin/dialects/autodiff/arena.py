@@ -61,7 +61,8 @@ class Take(_OfArena):
 
     def emit(self, b: Builder, call: App) -> str:
         _, arena, size = b.values(call.arg)
-        block = runtime_of(b).allocate_block(b, BYTES, size, zeroed=self.sub == "zeroed")
+        runtime = runtime_of(b)
+        block = runtime.allocate_block(b, BYTES, size, zeroed=True) if self.sub == "zeroed" else runtime.chunk(b, size)
         _link(b, arena, b.world.annex("%heap.Owner"), block)
         return cast(b, at(b, block, ELEMENTS), "ptr", b.type(value_type(call)))
 
@@ -97,3 +98,15 @@ class Hold(_OfArena):
 
     def emit(self, b: Builder, call: App) -> None:
         return None
+
+
+class Identify(Borrowing):
+    """Unlike a cast, it does not let the pointer escape."""
+
+    partials = ()
+
+    def execute(self, machine: Machine, type: Def, arg: tuple[None, Any]) -> int:
+        return 0
+
+    def emit(self, b: Builder, call: App) -> str:
+        return b.instr(f"ptrtoint {b.typed(b.world.part(call.arg, 1))} to i64")

@@ -25,6 +25,7 @@ class Op:
 
     commutative: bool = False
     partials: Partials | None = None  # empty if it passes no gradient on; None if a gradient through it is an error
+    is_costly: bool = False  # a pullback had better save its result than compute it again
     cheap: ClassVar[bool] = False  # better computed again than kept in a closure
     copies: ClassVar[bool] = False  # it only moves its operands, so the interpreter lets undefined ones through
 
@@ -51,6 +52,10 @@ class Op:
         """Append LLVM instructions, and return the result without its token."""
         assert call.axiom
         raise b.world.error(f"`{call.axiom.name}` cannot be compiled to code")
+
+    def why_stuck(self, world: World, call: App) -> str | None:
+        """Why `call`, which is meant to fold to a type, has not."""
+        return None
 
     def is_polynomial(self, call: App) -> bool:
         """Whether `call` is a polynomial in floats: cheap to compute again, and with finite slopes."""

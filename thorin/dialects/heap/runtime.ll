@@ -160,6 +160,81 @@ done:
   ret void
 }
 
+; The chunks of tapes. A dead one is kept, since the next call would take longer to fault its pages in than to fill them.
+; They are in one list for all threads, so a thread takes the whole list while it works on it.
+
+@thorin.chunks = internal global ptr null
+
+define internal nonnull ptr @thorin.chunk(i64 %size) noinline {
+entry:
+  %head = alloca ptr
+  %all = atomicrmw xchg ptr @thorin.chunks, ptr null acq_rel
+  store ptr %all, ptr %head
+  br label %search
+search:
+  %link = phi ptr [ %head, %entry ], [ %chunk, %look ]
+  %chunk = load ptr, ptr %link
+  %none = icmp eq ptr %chunk, null
+  br i1 %none, label %new, label %look
+look:
+  %field = getelementptr inbounds i8, ptr %chunk, i64 8
+  %length = load i64, ptr %field
+  %spare = sub i64 %length, %size
+  %fits = icmp ule i64 %spare, %size
+  br i1 %fits, label %found, label %search
+found:
+  %next = load ptr, ptr %chunk
+  store ptr %next, ptr %link
+  %others = load ptr, ptr %head
+  call void @thorin.chunks.replace(ptr %others)
+  ret ptr %chunk
+new:
+  call void @thorin.chunks.free(ptr %all) ; or those of other sizes would pile up
+  %bytes = call i64 @thorin.block.size(i64 %size, i64 1)
+  %fresh = call ptr @thorin.malloc(i64 %bytes, i1 false)
+  %own = getelementptr inbounds i8, ptr %fresh, i64 8
+  store i64 %size, ptr %own
+  ret ptr %fresh
+}
+
+define internal void @thorin.chunk.keep(ptr %chunk) noinline {
+entry:
+  %all = atomicrmw xchg ptr @thorin.chunks, ptr null acq_rel
+  store ptr %all, ptr %chunk
+  call void @thorin.chunks.replace(ptr %chunk)
+  ret void
+}
+
+define internal void @thorin.chunks.replace(ptr %chunks) {
+entry:
+  %meanwhile = atomicrmw xchg ptr @thorin.chunks, ptr %chunks acq_rel
+  call void @thorin.chunks.free(ptr %meanwhile)
+  ret void
+}
+
+define internal void @thorin.chunks.free(ptr %first) {
+entry:
+  br label %loop
+loop:
+  %chunk = phi ptr [ %first, %entry ], [ %next, %free ]
+  %none = icmp eq ptr %chunk, null
+  br i1 %none, label %done, label %free
+free:
+  %next = load ptr, ptr %chunk
+  call void @free(ptr %chunk)
+  br label %loop
+done:
+  ret void
+}
+
+@llvm.global_dtors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 65535, ptr @thorin.unload, ptr null }]
+
+define internal void @thorin.unload() {
+entry:
+  call void @thorin.chunks.replace(ptr null)
+  ret void
+}
+
 ; Counting
 
 ; Null has no count, and that of an adopted closure is not ours to look at.

@@ -21,6 +21,7 @@ from thorin.dialects.heap.visitors import CHANGING, Visitors, concerns
 from thorin.ir.nodes import Def
 
 HEAP = "%heap"
+UNLOAD = "thorin.unload"  # the destructor of a module, if it has one
 SMALL = 256  # bytes of the largest record that has a free list
 HEAP_BYTES = SMALL + 40  # see `runtime.ll`
 MAX_SHAPES = 1 << 64 - SHAPE_SHIFT
@@ -32,6 +33,7 @@ class Shape(NamedTuple):
     size: int
     children: tuple[tuple[int, Def], ...]  # the offsets and types of the fields that hold references
     is_block: bool = False
+    is_chunk: bool = False  # of a tape; once dead, it is kept for the next
 
 
 def fixed_shape(fields: Sequence[Def]) -> Shape:
@@ -101,13 +103,22 @@ class Runtime:
         self.write_header(b, block, shape, 1)
         return block
 
+    def chunk(self, b: Builder, size: str) -> str:
+        """A block of at least `size` bytes."""
+        chunk = b.instr(f"call ptr {self.routine('thorin.chunk')}(i64 {size})")
+        self.routine("llvm.global_dtors")
+        self.write_header(b, chunk, Shape(1, (), is_block=True, is_chunk=True), 1)
+        return chunk
+
     def write_header(self, b: Builder, record: str, shape: Shape, count: int) -> None:
         b.do(f"store i64 {self._header(b, shape, count)}, ptr {record}")
 
     def _header(self, b: Builder, shape: Shape, count: int) -> str:
         # All plain references are alike, so few shapes remain.
         children = tuple((offset, is_reference(type) or type) for offset, type in shape.children)
-        number, _ = self._shapes.setdefault((shape.size, children, shape.is_block), (len(self._shapes) + 1, shape))
+        number, _ = self._shapes.setdefault(
+            (shape.size, children, shape.is_block, shape.is_chunk), (len(self._shapes) + 1, shape)
+        )
         if number >= MAX_SHAPES:
             raise b.world.error(f"a program can have only {MAX_SHAPES - 1} layouts of records")
         return f"u0x{number << SHAPE_SHIFT | count:016X}"
@@ -208,10 +219,12 @@ class Runtime:
         return length
 
     def _free(self, routine: Routine, shape: Shape, length: str | None) -> None:
+        if shape.is_chunk:
+            return routine.do(f"call void {self.routine('thorin.chunk.keep')}(ptr %record)")
         size: int | str = shape.size
         if length:
             size = routine.instr(f"call i64 {self.routine('thorin.block.size')}(i64 {length}, i64 {shape.size})")
-        routine.do(f"call void {self.routine('thorin.free')}(ptr {HEAP}, ptr %record, i64 {size})")
+        return routine.do(f"call void {self.routine('thorin.free')}(ptr {HEAP}, ptr %record, i64 {size})")
 
     def _type_number(self, type: Def) -> int:
         return 0 if is_reference(type) else self._types.setdefault(type, len(self._types) + 1)

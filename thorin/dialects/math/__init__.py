@@ -207,6 +207,10 @@ def _call_library(b: Builder, call: App, name: str, operands: list[str]) -> str:
 class Library(_Function):
     """A function of libm."""
 
+    def __init__(self, sub: str, function: str) -> None:
+        super().__init__(sub, function)
+        self.is_costly = function not in ("sqrt", "fabs", "fma", "floor", "ceil", "trunc")
+
     def evaluate(self, pe: Pe, mode: int, x: float | tuple[float, ...]) -> float:
         name, operands = self.function, list(x) if isinstance(x, tuple) else [x]
         if name == "fabs":  # it keeps all other bits, but the way to a C float would make a NaN quiet

@@ -78,7 +78,7 @@ def _chain(slope: Callable[[Number, Number], Number]) -> Partials:
 
 PARTIALS: dict[str, Partials] = {
     **RING,
-    "div": (lambda s, x, y, r: s.times(1 / y), lambda s, x, y, r: -s.times(r / y)),
+    "div": (lambda s, x, y, r: s.times(1 / y), lambda s, x, y, r: -s.times(1 / y).times(r)),
     "rem": (lambda s, x, y, r: s, lambda s, x, y, r: s.times(((r - x) / y).apply("%math.round.r"))),
     "pow": (
         lambda s, x, y, r: s.times(y.times(x.apply("%math.pow", y - 1))),

@@ -1,7 +1,8 @@
 """The second step: which values need a tangent, and whether each of those can get one.
 
 A value is *varied* if it depends on the arguments, *useful* if the results depend on it, and *active* if it is both.
-Values flow along one graph. Beside nodes it has a place for each parameter of a gate, and one for all memory of a type.
+Values flow along one graph. Beside nodes it has a place for each parameter of a gate, and one for the
+numbers of each type in the memory of each origin.
 """
 
 from __future__ import annotations
@@ -13,35 +14,44 @@ from typing import NamedTuple
 from thorin.analysis.calls import operands_of, params_of, result_of, result_type
 from thorin.dialects.base import Number, Partials, is_effect, meaning_of
 from thorin.dialects.math import is_float
-from thorin.dialects.mem import is_pointer, pointee
-from thorin.dialects.static import is_static
+from thorin.dialects.mem import pointee
 from thorin.ir.nodes import App, Coerce, Def, Extract, Insert, Lam, Pack, Tuple, idx_size, is_op
 from thorin.ir.source import Note, Span, ThorinError
 from thorin.ir.types import leaves
 from thorin.ir.walk import reachable
 from thorin.passes.autodiff.data import DataFlow, Entry
-from thorin.passes.autodiff.region import External, Region
-from thorin.passes.autodiff.values import bases, holds_pointer, is_number, is_on_data, is_root, numbers
+from thorin.passes.autodiff.origins import Kind, Origin, Origins
+from thorin.passes.autodiff.region import External
+from thorin.passes.autodiff.values import holds_pointer, is_number, is_on_data, is_root, numbers
 
-_STOP = Note("to treat a value as a constant, apply `%autodiff.stop` to it")
+_STOP = Note("to treat a number as a constant, apply `%autodiff.stop` to it")
+_STOP_MEMORY = Note("a pointer may go through `%autodiff.stop` too, but only if that code does not write through it")
+_RULE = Note("a C function gets a rule from an export called `internal_diff_` and its name")
 
 
 class Memory(NamedTuple):
+    origin: Origin | None  # None for that of all arguments
     type: Def
+
+
+def _memory(origin: Origin, types: Iterable[Def]) -> list[Memory]:
+    return [Memory(None if origin.kind is Kind.ARGUMENT else origin, type) for type in types if is_number(type)]
 
 
 class Obstacle(NamedTuple):
     """What no tangent can pass. Floats and integers have one each, since neither has a tangent of the other kind."""
 
-    name: str
+    problem: str
     span: Span | None
     owner: Def
     for_floats: bool
+    hints: tuple[Note, ...] = ()
 
 
 class Activity:
-    def __init__(self, region: Region) -> None:
-        self.region = region
+    def __init__(self, origins: Origins) -> None:
+        self.origins = origins
+        self.region = region = origins.region
         self.world = world = region.world
         self._sources: dict[Hashable, list[Hashable]] = defaultdict(list)
         self._accesses: list[App] = []
@@ -52,7 +62,7 @@ class Activity:
         inputs, outputs = params_of(world, region.start), params_of(world, region.exit)
         shared = self._memory_behind([*inputs, *outputs])
         data = self._data = DataFlow(region, self._sources, self.operands, self._memory_given)
-        accessed = [operand for access in self._accesses for operand in operands_of(world, access)]
+        accessed = [operand for access in self._accesses for operand in operands_of(world, access)[1:]]
         self._users: dict[Hashable, list[Hashable]] = defaultdict(list)
         for place in reachable([*self._sources, *accessed], self._sources_of):
             for source in self._sources_of(place):
@@ -68,9 +78,19 @@ class Activity:
         """Whether a tangent goes back through a parameter of a gate."""
         return self._is_active((gate, position)) and bool(numbers(type))
 
-    def in_memory(self, type: Def) -> list[Def]:
-        """The numbers in a `type` that have tangents when they are in memory."""
-        return [number for number in numbers(type) if self._is_active(Memory(number))]
+    def in_memory(self, access: App) -> list[Def]:
+        """The types in a load or a store whose shadows its reverse has to visit. A store clears all that it covers."""
+        pointer, *stored = operands_of(self.world, access)
+        types, found = leaves(pointee(self.world, pointer.type)), dict[Def, None]()
+        for address in self.origins.of(pointer):
+            if address.is_live or (stored and address.stop in self.region.shadows.written):
+                covered = _memory(address.origin, self.origins.overlaid(address) if stored else ())
+                active = [place.type for place in _memory(address.origin, types) if self._is_active(place)]
+                found |= dict.fromkeys(filter(is_number, types) if any(map(self._is_active, covered)) else active)
+        return list(found)
+
+    def passes_through(self, access: App) -> bool:
+        return any(address.is_live for address in self.origins.of(operands_of(self.world, access)[0]))
 
     def arguments(self, call: App) -> list[Def]:
         """The operands of an operation, as its `partials` count them."""
@@ -129,13 +149,7 @@ class Activity:
         world, name, operands = self.world, effect.axiom.name, operands_of(self.world, effect)
         results = [result_of(world, effect)] if result_type(world, effect) else []
         if name in ("%mem.load", "%mem.store"):
-            self._accesses.append(effect)
-            memory = [Memory(leaf) for leaf in leaves(pointee(world, operands[0].type))]
-            if not results:
-                for place in memory:
-                    self._sources[place].append(operands[1])
-            elif not self.region.shadows.is_lacking(operands[0]):
-                self._sources[results[0]] += memory + operands[: holds_pointer(results[0].type)]
+            self._access(effect, operands, results)
         elif _partials(effect) is None:
             self._obstruct(f"`{name}`", effect.span, effect, operands, results)
         elif _partials(effect):
@@ -147,45 +161,65 @@ class Activity:
                 self._obstruct(obstacle, effect.span, effect, operands, [])
                 self._obstruct(obstacle, effect.span, effect.arg, pointers, results)
 
+    def _access(self, access: App, operands: list[Def], results: list[Def]) -> None:
+        self._accesses.append(access)
+        types = leaves(pointee(self.world, operands[0].type))
+        for address in self.origins.of(operands[0]):
+            if address.origin.kind is Kind.FORGED and not address.stop:
+                memory = self._places(self.origins.aliases(address.origin))
+                problem = "memory that is reached by a pointer without a shadow, such as one made from a number"
+                self._link(Obstacle(problem, access.span, access, True), memory, results or memory)
+            if not address.is_live:
+                continue
+            own = _memory(address.origin, types)
+            overlaid = _memory(address.origin, filter(is_float, self.origins.overlaid(address)))
+            for result in results:
+                self._sources[result] += own
+                self._link(
+                    Obstacle("floats that are read as another type", access.span, access, True), overlaid, results
+                )
+            for place in own + overlaid if not results else ():
+                self._sources[place].append(operands[1])
+
     def _external(self, gate: Def, call: External) -> None:
         if call.has_rule:
-            memory = self._memory_behind(call.args)
+            memory = self._memory_behind([*call.args, *call.results])
             for position, arg in enumerate(call.args):
                 self._sources[gate, position].append(arg)
-            self._sources[gate, None] += [*memory, *[(gate, position) for position in range(len(call.args))]]
-            for place in [*memory, *[result for result in call.results if numbers(result.type)]]:
-                self._sources[place].append((gate, None))
-        elif isinstance(call.callee, Lam):
-            self._obstruct(f"the C function `{call.callee.name}`", call.span, gate, call.args, call.results)
-        else:
+            results = [*memory, *[result for result in call.results if numbers(result.type)]]
+            self._link((gate, None), [*memory, *[(gate, position) for position in range(len(call.args))]], results)
+            captured = _of_kind([*call.captures, *self._memory_given(call.captures)], floats=True)
+            self._link(Obstacle("by a value that a custom rule captures", call.span, gate, True), captured, results)
+        elif isinstance(call.callee, Lam) and not call.is_harmless:
+            self._obstruct(f"the C function `{call.callee.name}`", call.span, gate, call.args, call.results, _RULE)
+        elif not call.is_harmless:
             name = "a C function pointer" if isinstance(call.callee, App) else "a function that is chosen at run time"
             self._obstruct(name, call.span, gate, call.args, call.results)
 
-    def _obstruct(self, name: str, span: Span | None, owner: Def, args: list[Def], results: list[Def]) -> None:
+    def _obstruct(
+        self, name: str, span: Span | None, owner: Def, args: list[Def], results: list[Def], *hints: Note
+    ) -> None:
         """Unknown code may read and write the memory that it is given."""
         memory = self._memory_given(args)
+        hints += (_STOP, _STOP_MEMORY) if memory else (_STOP,)
         for for_floats in (True, False):
-            obstacle = Obstacle(name, span, owner, for_floats)
-            self._sources[obstacle] += _of_kind([*args, *memory], for_floats)
-            for place in _of_kind([*results, *memory], for_floats):
-                self._sources[place].append(obstacle)
+            obstacle = Obstacle(f"{name}: it has no rule", span, owner, for_floats, hints)
+            self._link(obstacle, _of_kind([*args, *memory], for_floats), _of_kind([*results, *memory], for_floats))
 
-    def _memory_given(self, args: list[Def]) -> list[Memory]:
-        """What those of the `args` lead to that have a shadow. Bytes are taken for text."""
-        shadowed: list[Hashable] = [arg for arg in args if self.region.shadows.rewrite(arg) is not arg]
-        origins = [place for place in reachable(shadowed, self._sources_of) if isinstance(place, Def)]
-        types = reachable([leaf for node in origins for leaf in leaves(node.type) if is_pointer(leaf)], self._behind)
-        return [Memory(type) for type in types if is_number(type) and idx_size(type) != 256]
+    def _link(self, place: Hashable, sources: Iterable[Hashable], users: Iterable[Hashable]) -> None:
+        self._sources[place] += sources
+        for user in users:
+            self._sources[user].append(place)
 
-    def _behind(self, type: Def) -> list[Def]:
-        return leaves(pointee(self.world, type) if is_pointer(type) else type)
+    def _places(self, origins: list[Origin]) -> list[Memory]:
+        return [place for origin in origins for place in _memory(origin, self.origins.types[origin])]
 
     def _memory_behind(self, values: list[Def]) -> list[Memory]:
-        """A pointer to bytes may be cast, so any pointer may lead to floats."""
-        pointers = [leaf for value in values for leaf in leaves(value.type) if is_pointer(leaf)]
-        accessed = [pointee(self.world, self.world.part(access.arg, 1).type) for access in self._accesses]
-        floats = [leaf for type in accessed for leaf in leaves(type) if pointers and is_float(leaf)]
-        return [Memory(type) for type in reachable([*pointers, *floats], self._behind) if is_number(type)]
+        return self._places(self.origins.behind(values))
+
+    def _memory_given(self, args: list[Def]) -> list[Memory]:
+        """Bytes are taken for text."""
+        return [place for place in self._memory_behind(args) if idx_size(place.type) != 256]
 
     # Diagnostics
 
@@ -194,45 +228,31 @@ class Activity:
             if isinstance(place, Entry) and place in self._varied:
                 raise ThorinError(f"cannot differentiate {place.what}: no gradient passes `%data`", place.span, _STOP)
             if isinstance(place, Obstacle) and place in self._varied:
-                hint = Note("a C function gets a rule from an export called `internal_diff_` and its name")
-                hints = [hint] * place.name.startswith("the C function")
-                raise ThorinError(f"cannot differentiate {place.name}: it has no rule", place.span, *hints, _STOP)
+                raise ThorinError(f"cannot differentiate {place.problem}", place.span, *place.hints)
             if isinstance(place, Coerce) and place in self:
                 raise ThorinError("cannot differentiate a number whose size is not a constant", place.span, _STOP)
             if isinstance(place, App) and place.axiom and place in self and _partials(place) is None:
-                raise ThorinError(f"cannot differentiate `{place.axiom.name}`: it has no rule", place.span, _STOP)
-        unshadowed: list[Hashable] = [
-            place for place in self._users if isinstance(place, Def) and self._is_unshadowed(place)
-        ]
-        constant = reachable(unshadowed, self._users.__getitem__)
+                hints = [] if is_op(place, "%core.bitcast") else [_STOP]  # bits are often on their way back to a float
+                raise ThorinError(f"cannot differentiate `{place.axiom.name}`: it has no rule", place.span, *hints)
         for access in self._accesses:
-            self._check_access(access, constant)
-
-    def _is_unshadowed(self, node: Def) -> bool:
-        is_null = not node.marks and not any(map(is_static, bases(self.world, node)))
-        return is_pointer(node.type) and not is_null and self.region.shadows.is_lacking(node)
+            self._check_access(access)
 
     def _has_gradient(self, value: Def) -> bool:
         if any(place in self._varied for place in self._data.held(value)):
             return True
-        return (value in self._varied and bool(numbers(value.type))) or self.region.shadows.rewrite(value) is not value
+        return (value in self._varied and bool(numbers(value.type))) or bool(self.origins.behind([value]))
 
-    def _check_access(self, access: App, constant: dict[Hashable, None]) -> None:
-        world, (pointer, *stored) = self.world, operands_of(self.world, access)
-        is_constant = pointer in constant or self._is_unshadowed(pointer)
-        if is_constant and stored and self._has_gradient(stored[0]):
+    def _check_access(self, access: App) -> None:
+        pointer, *stored = operands_of(self.world, access)
+        addresses = self.origins.of(pointer)
+        matters = not stored or self._has_gradient(stored[0])
+        if stored and matters and any(not (address.origin.has_shadow or address.stop) for address in addresses):
             hint = Note("pass the pointer as an argument, or allocate the memory in the differentiated function")
-            raise ThorinError("this store loses a gradient, since its pointer has no shadow", access.span, hint, _STOP)
-        accessed = set(leaves(pointee(world, pointer.type)))
-        for base in bases(world, pointer):
-            if not is_pointer(base.type):
-                if self.region.home(base) and any(map(is_float, accessed)):
-                    raise ThorinError("a pointer that is made from a number has no shadow", pointer.span, _STOP)
-            elif not is_constant:
-                held = {leaf for leaf in leaves(pointee(world, base.type)) if idx_size(leaf) != 256}
-                if held and not accessed <= held and any(map(is_float, accessed | held)):
-                    message = "cannot differentiate through memory that is used at two different types"
-                    raise ThorinError(message, access.span, _STOP)
+            raise ThorinError("this store loses a gradient, since its pointer has no shadow", access.span, hint)
+        stops = [address.stop for address in addresses if address.stop in self.region.shadows.written]
+        if matters and stops and stops[0] and self.passes_through(access) and self.in_memory(access):
+            message = "this pointer may or may not come from an `%autodiff.stop` that is written through"
+            raise ThorinError(message, access.span, Note("apply the `stop` at each access instead", stops[0].span))
 
 
 def _partials(call: App) -> Partials | None:

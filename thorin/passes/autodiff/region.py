@@ -10,6 +10,8 @@ to. Where memory holds a pointer, shadow memory holds its shadow. A pointer to c
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import mul
 from typing import NamedTuple
 
 from attrs import define, field
@@ -18,15 +20,18 @@ from thorin.analysis.calls import Body, body_of, branch_of, operands_of, param_t
 from thorin.analysis.returns import ReturnsByType
 from thorin.dialects.autodiff.duals import is_tuple
 from thorin.dialects.base import meaning_of, value_type
-from thorin.dialects.mem import Slot, is_pointer
+from thorin.dialects.heap.record import element_of
+from thorin.dialects.mem import Slot, is_pointer, pointee
 from thorin.ir.free import EMPTY
-from thorin.ir.nodes import App, Def, Lam, Pi, argument_of, is_cn, is_op, is_type
+from thorin.ir.nodes import App, Def, Lam, Pi, argument_of, idx_size, is_cn, is_op, is_type
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import Span
 from thorin.ir.types import leaves
 from thorin.ir.walk import nodes
 from thorin.ir.world import World
 from thorin.passes.autodiff import values
+from thorin.passes.autodiff.filling import Filling, c_function
+from thorin.passes.autodiff.lifting import lifted
 from thorin.passes.autodiff.tape import Arena
 from thorin.passes.autodiff.values import holds_pointer, is_on_data, is_root, mentions_function
 from thorin.passes.cps import BlockRewriter, Thread, call, continuation
@@ -40,6 +45,8 @@ class External(NamedTuple):
     args: list[Def]
     results: list[Def]
     has_rule: bool
+    is_harmless: bool  # to gradients, as `calloc` is
+    captures: list[Def]  # what the rule uses of the region
 
 
 @define
@@ -54,6 +61,10 @@ class Region:
     externals: dict[Def, External] = field(factory=dict)  # by return point, which is their gate
     captured: list[Def] = field(factory=list)  # the values from outside, other than functions
 
+    stops: dict[Def, Def] = field(factory=dict)  # those of pointers, each with the node that it was copied from
+    fillings: dict[Def, list[Def]] = field(factory=dict)  # for each old call of `memcpy` and its kin, its pointers
+    reusable: dict[Def, Def] = field(factory=dict)  # for the effect that takes a shadow, the memory that it is for
+
     def home(self, node: Def) -> Lam | None:
         """The innermost block that a value depends on. None for a value from outside."""
         free = self.world.free.of(node)
@@ -63,7 +74,13 @@ class Region:
 class Shadows(Rewriter):
     """The shadow of a pure node is the same computation on shadows, with the same indices."""
 
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self.written: set[Def] = set()  # the stops that are stored through; they need the shadow, to clear it
+
     def visit(self, old: Def) -> Def:
+        if old in self.written:
+            return self.rewrite(old.ops[1])
         is_own_shadow = not holds_pointer(old.type) or is_root(old) or is_op(old, "%autodiff.stop")
         return old if is_own_shadow else super().visit(old)
 
@@ -80,9 +97,16 @@ def with_shadows(types: Sequence[Def]) -> list[Def]:
     return [*types, *filter(holds_pointer, types)]
 
 
-def isolate(world: World, function: Def, leave: Lam, arena: Arena) -> Region:
+class Hints(NamedTuple):
+    """What only an analysis of an earlier copy can tell, about old nodes."""
+
+    written_stops: set[Def]
+    elements: dict[Def, Def]  # for each call of `memcpy` and its kin, the type that it fills memory with
+
+
+def isolate(world: World, function: Def, leave: Lam, arena: Arena, hints: Hints) -> Region:
     """`function` takes `mem`, data and a return. Its results go to `leave`, with their shadows."""
-    return _Isolation(world, arena).region_of(function, leave)
+    return _Isolation(world, arena, hints).region_of(function, leave)
 
 
 class _Isolation(BlockRewriter):
@@ -90,9 +114,10 @@ class _Isolation(BlockRewriter):
 
     region: Region
 
-    def __init__(self, world: World, arena: Arena) -> None:
+    def __init__(self, world: World, arena: Arena, hints: Hints) -> None:
         super().__init__(world)
-        self.arena = arena
+        self.arena, self.hints = arena, hints
+        self._harmless: set[Def] = set()
         self.shadows = Shadows(world)
         self.returns = ReturnsByType(world)
         self.entered_by: dict[Lam, Def] = {}
@@ -130,11 +155,20 @@ class _Isolation(BlockRewriter):
             return self._as_value(old)
         if is_root(old):
             return self._from_outside(old)
+        if is_op(old, "%autodiff.stop") and holds_pointer(old.type):
+            return self._stop(old)
         if is_op(old, "%ffi.address") or is_op(old, "%ffi.Fn"):
             return old
         if is_type(old) and world.free.of(old) is EMPTY and not mentions_function(old):
             return old
         return values.with_params(self, old, with_shadows) if isinstance(old, Pi) else super().visit(old)
+
+    def _stop(self, old: Def) -> Def:
+        new = super().visit(old)
+        self.region.stops[new] = old
+        if old in self.hints.written_stops:
+            self.shadows.written.add(new)
+        return new
 
     def _without_twin(self, function: Def) -> Def:
         """A parameter of the region is one of its own functions, so it needs no rule."""
@@ -209,26 +243,42 @@ class _Isolation(BlockRewriter):
         value = super().effect(old)
         self._originals.add(thread.mem.ops[0] if value else thread.mem)
         if value and holds_pointer(value.type):
-            self.shadows.done[value] = self._shadow_of_result(old, operands) or value
+            self.shadows.done[value] = self._shadow_of_result(old, operands, value) or value
         return value
 
-    def _shadow_of_result(self, old: App, operands: list[Def]) -> Def | None:
+    def _shadow_of_result(self, old: App, operands: list[Def], value: Def) -> Def | None:
         assert old.axiom
         meaning, type = meaning_of(old), self.rewrite(value_type(old))
         if old.axiom.name == "%mem.load":
             shadow = self.shadows.rewrite(operands[0])
             return None if shadow is operands[0] else self.thread.load(shadow)
         if isinstance(meaning, Slot):
-            return self.arena.take(self.thread, type, self.rewrite(meaning.size(self.world, old)))
-        if old.axiom.name.startswith(("%mem.malloc", "%autodiff.take")):
-            return self.arena.take(self.thread, type, operands[-1])
-        return None
+            return self._shadow_of_unset(self.thread, value, self.rewrite(meaning.size(self.world, old)))
+        if old.axiom.name == "%mem.malloc":
+            return self._shadow_of_unset(self.thread, value, operands[-1])
+        return self.arena.take(self.thread, type, operands[-1]) if old.axiom.name.startswith("%autodiff.take") else None
+
+    def _shadow_of_unset(self, thread: Thread, pointer: Def, size: Def) -> Def:
+        """Such memory is written before it is read, so the reverse sweep leaves its shadow zero for the next."""
+        shadow = self.arena.take(thread, pointer.type, size)
+        if idx_size(element_of(pointee(self.world, pointer.type))) != 256:  # bytes may get another layout
+            self.region.reusable[shadow.ops[0]] = pointer
+        return shadow
 
     def finish(self, old: Lam, body: Body) -> None:
         self.world.here = old.body.span
         args = [self.rewrite(arg) for arg in body.args]
         self.world.here = old.body.span
-        self._call(self.thread, body.callee, args)
+        if isinstance(body.callee, Lam) and self._is_filling(body.callee):
+            self.region.fillings[old.body] = [arg for arg in args if is_pointer(arg.type)]
+            element = self.hints.elements.get(old.body) or self.world.idx(self.world.nat_lit(256))
+            filling = Filling(self.world, body.callee, body.args, element)
+            self._harmless.add(filling.rest)
+            return self._call(self.thread, filling.block(), [])
+        return self._call(self.thread, body.callee, args)
+
+    def _is_filling(self, callee: Lam) -> bool:
+        return c_function(self.world, callee) in ("memcpy", "memmove", "memset") and callee not in self._harmless
 
     # Calls. The callee is an old node, and the arguments are new ones.
 
@@ -254,13 +304,15 @@ class _Isolation(BlockRewriter):
     def _call_out(self, thread: Thread, callee: Def, args: list[Def]) -> None:
         world, site = self.world, self.world.here
         has_rule, position = is_op(callee, "%autodiff.rule"), self.returns.position(callee.type)
-        if has_rule and any(var.lam in self._copies for var in world.free.of(callee).to_list()):
-            raise world.error("the leading arguments of an operation with a custom rule must be constants here")
+        name, captures = c_function(world, callee), list[Def]()
         if isinstance(callee, App):
             callee = world.part(callee.arg, 1) if has_rule else world.app(callee.callee, self.rewrite(callee.arg))
         data = [arg for i, arg in enumerate(args) if i != position]
+        if has_rule and any(var.lam in self._copies for var in world.free.of(callee).to_list()):
+            callee, captured = lifted(world, callee, self._copies.keys())
+            captures = [self.rewrite(value) for value in captured]
         world.here = site
-        self._check_crossing([arg.type for arg in data])
+        self._check_crossing([arg.type for arg in [*data, *captures]])
         if position is None:
             return self._end(thread, callee, args, callee)
         returns = args[position]
@@ -269,15 +321,23 @@ class _Isolation(BlockRewriter):
         if has_rule:
             results, shadows = results[: len(types) // 2], results[len(types) // 2 : -1]
             self.shadows.done.update(pair for pair in zip(results, shadows, strict=True) if holds_pointer(pair[0].type))
-            self._end(thread, callee, [*data, *[self.shadows.rewrite(arg) for arg in data], after], after)
+            self._end(thread, callee, [*data, *[self.shadows.rewrite(arg) for arg in data], *captures, after], after)
         else:
             self._end(thread, callee, [after if arg is returns else arg for arg in args], after)
         self._check_crossing([result.type for result in results])
         self.entered_by[after] = after
-        self.region.externals[after] = External(site, callee, data, results, has_rule)
+        self.region.externals[after] = External(site, callee, data, results, has_rule, name is not None, captures)
+        thread = Thread(world, after)
+        if name in ("malloc", "calloc") and results:
+            self._shadow_c_allocation(thread, results[0], data)
         if returns in self._wrapped:
-            return self._call(Thread(world, after), self._wrapped[returns], results)
-        return self._call_value(Thread(world, after), returns, results)
+            return self._call(thread, self._wrapped[returns], results)
+        return self._call_value(thread, returns, results)
+
+    def _shadow_c_allocation(self, thread: Thread, pointer: Def, factors: list[Def]) -> None:
+        world = self.world
+        size = reduce(mul, [values.word(world, factor) for factor in factors]).node
+        self.shadows.done[pointer] = self.arena.take(thread, pointer.type, world.call("%core.bitcast", world.nat, size))
 
     def _call_value(self, thread: Thread, value: Def, args: list[Def]) -> None:
         self._end(thread, value, self.shadows.after(args), self.returns.classes.of(value.type))

@@ -1,94 +1,113 @@
-"""The fourth step: the reverse sweep. Building it shows what the forward sweep has to save.
+"""The fifth step: the reverse sweep.
 
 The reverse of a block takes the tangents of the arguments that the block passed on. It goes through the block's steps
 and effects backwards, and hands the tangents of its parameters to the reverse of whichever block ran before it.
+
+The sweep is built twice. The first time shows which forward values it needs, so that `Saves` can choose among them.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable
 
 from thorin.analysis.calls import operands_of, params_of, result_of, result_type
 from thorin.dialects.base import is_effect
 from thorin.dialects.base.number import Number, select
 from thorin.dialects.math import is_float
-from thorin.dialects.mem import pointee, pointer_to
-from thorin.ir.free import EMPTY
-from thorin.ir.nodes import App, Def, Extract, Insert, Lam, Lit, Pack, Tuple, Var, is_op
-from thorin.ir.rewrite import Rewriter
+from thorin.dialects.mem import pointee
+from thorin.ir.nodes import App, Def, Extract, Insert, Lam, Lit, Pack, Tuple, is_op
 from thorin.passes.autodiff import values
-from thorin.passes.autodiff.plan import Plan, is_polynomial_step, is_transparent
+from thorin.passes.autodiff.loops import Loop
+from thorin.passes.autodiff.origins import Kind
+from thorin.passes.autodiff.plan import is_transparent
+from thorin.passes.autodiff.primals import Needs, Primals, Pullback, Recalled
 from thorin.passes.autodiff.region import External
-from thorin.passes.autodiff.tape import Record, Tape, bytes_type, field, is_counted
-from thorin.passes.autodiff.values import Path, is_root, plus, tangent_type, zero
+from thorin.passes.autodiff.tape import cell
+from thorin.passes.autodiff.values import Path, is_root, plus, tangent_type, word, zero
 from thorin.passes.cps import Thread, continuation
 
 Finish = Callable[[Thread, list[Def]], None]  # gets the tangents of the arguments
 
+REASSOCIATE = 64  # the mode of a sum whose order is ours to choose
+
+
+def needs_of(pullback: Pullback) -> dict[Lam, list[Def]]:
+    """The forward values that the reverse of each block uses."""
+    world, needs = pullback.world, dict[Lam, list[Def]]()
+    for block in pullback.plan.region.bodies:
+        thread = Thread(world, _back(pullback, pullback.plan.region.left_by[block]))
+        primals = Needs(pullback, block)
+        _Block(pullback, block, thread, primals, trusts_arguments=False).run(params_of(world, thread.lam))
+        needs[block] = list(primals.needed)
+    return needs
+
+
+def _back(pullback: Pullback, gate: Def) -> Lam:
+    types = [tangent_type(pullback.world, type) for type in pullback.plan.positions(gate).values()]
+    return continuation(pullback.world, types, "back")[0]
+
 
 class Reverse:
-    """`prologue` is the start of the pullback. It stays open, and gains a slot or a load whenever a block needs one."""
+    """One that `trusts_arguments` takes it that the caller has passed no pointer as its own shadow."""
 
-    def __init__(self, plan: Plan, prologue: Thread, tape: Tape, frame: Def, once: Record, finish: Finish) -> None:
-        self.plan = plan
-        self.world = world = plan.world
-        self.prologue, self.tape, self.frame, self.finish = prologue, tape, frame, finish
-        self.once = once  # at `frame`, for the values of all blocks that run at most once
-        self.records: dict[Lam, Record] = defaultdict(lambda: Record(world))
-        self.tags: dict[Lam, Def] = {}
-        self.slots: dict[Def, Def] = {}
-        self.cells: dict[Def, int] = {}  # with their offsets in the record of their home
-        self.addresses: dict[Lam, Var] = {}  # stands for the address of a block's record
-        for home, shared in plan.shared.items():
-            for value in shared:
-                if home in plan.has_cells:
-                    self.cells[value] = self.records[home].reserve(tangent_type(world, value.type))
-                    self.addresses.setdefault(home, world.var(bytes_type(world)))
-                else:
-                    self.slots[value] = prologue.variable(zero(world, value.type))
+    def __init__(self, pullback: Pullback, finish: Finish, trusts_arguments: bool) -> None:
+        self.pullback, self.finish, self.trusts_arguments = pullback, finish, trusts_arguments
+        self.world, self.plan, self.saves = pullback.world, pullback.plan, pullback.saves
         self._gates: dict[Def, Lam] = {}
         self._queue: list[tuple[Lam, Lam]] = []
-        self._loaded: dict[Def, Def] = {}
-        self._spares: dict[tuple[Def, bool], Def] = {}
 
-    def run(self, tangents: list[Def]) -> None:
-        """End the prologue with a jump into the sweep, given the tangents of the results."""
-        exit = self.plan.region.exit
-        first = self.gate(self.plan.region.entered_by[exit])
+    def build(self) -> Lam:
+        """It takes the tangents of the results."""
+        first = self._gate(self.plan.region.entered_by[self.plan.region.exit])
         while self._queue:
-            _Block(self, *self._queue.pop()).run()
-        self.prologue.jump(first, [tangents[i] for i in self.plan.positions(self.plan.region.entered_by[exit])])
+            self._block(*self._queue.pop())
+        return first
 
-    def gate(self, gate: Def) -> Lam:
-        """The way back through a gate. If several blocks lead to it, each ends its record with a tag."""
+    def _block(self, block: Lam, back: Lam) -> None:
+        region, thread = self.plan.region, Thread(self.world, back)
+        self.world.here = block.span
+        primals = Recalled(self.pullback, block, thread)
+        tangents = _Block(self.pullback, block, thread, primals, self.trusts_arguments).run(params_of(self.world, back))
+        if loop := self.saves.loops.by_exit.get(block):
+            primals.enter(loop)
+        if block is region.start:
+            self.finish(thread, tangents)
+        else:
+            gate = region.entered_by[block]
+            thread.jump(self._gate(gate), [tangents[position] for position in self.plan.positions(gate)])
+
+    def _gate(self, gate: Def) -> Lam:
+        """The way back through a gate, to the block that came through it."""
         if gate not in self._gates:
-            world, callers = self.world, self.plan.callers[gate]
-            types = [tangent_type(world, type) for type in self.plan.positions(gate).values()]
-            back = self._gates[gate] = continuation(world, types, "back")[0]
-            thread = Thread(world, back)
-            if len(callers) == 1:
-                self._queue.append((callers[0], back))
-            elif callers:
-                arms = [continuation(world, types, "back")[0] for _ in callers]
-                self._queue += zip(callers, arms, strict=True)
-                self.tags |= {caller: world.index(i, len(callers)) for i, caller in enumerate(callers)}
-                tag = self.tape.peek(thread, self.tags[callers[0]].type)
-                thread.jump(world.extract(world.tuple(arms), tag), params_of(world, back))
-            else:
-                thread.jump(back, params_of(world, back))  # no run comes this way
+            back = self._gates[gate] = _back(self.pullback, gate)
+            thread, tangents = Thread(self.world, back), params_of(self.world, back)
+            if loop := self.saves.loops.by_header.get(gate):
+                self._count_down(thread, loop, tangents)
+            ways = self.saves.ways_to(gate)
+            arms = self.world.tuple([self._reverse_of(block) for block in ways] or [back])  # or no run comes this way
+            thread.jump(self.world.extract(arms, self._tag(thread, gate, ways)) if ways[1:] else arms, tangents)
         return self._gates[gate]
 
-    def from_frame(self, value: Def) -> Def:
-        if value not in self._loaded:
-            self._loaded[value] = self.once.read(self.prologue, self.frame, value)
-        return self._loaded[value]
+    def _reverse_of(self, block: Lam) -> Lam:
+        self._queue.append((block, _back(self.pullback, self.plan.region.left_by[block])))
+        return self._queue[-1][1]
 
-    def spare(self, type: Def, stays_zero: bool) -> Def:
-        """A slot that stands in for the shadow of a constant."""
-        if (type, stays_zero) not in self._spares:
-            self._spares[type, stays_zero] = self.prologue.variable(zero(self.world, type))
-        return self._spares[type, stays_zero]
+    def _count_down(self, thread: Thread, loop: Loop, tangents: list[Def]) -> None:
+        """Leave the loop if this is its first turn. Otherwise `thread` goes on in the turn before."""
+        world, primals = self.world, Recalled(self.pullback, loop.header, thread)
+        counter, first = Number(world, primals.rewrite(loop.counter)), Number(world, primals.rewrite(loop.first))
+        earlier, done = [Thread(world, continuation(world, [], name)[0]) for name in ("earlier", "done")]
+        thread.branch([earlier.lam, done.lam], counter.test("e", first))
+        done.jump(self._reverse_of(loop.entry), tangents)
+        earlier.store(self.pullback.slot(loop, loop.counter), (counter - 1 if loop.step > 0 else counter + 1).node)
+        thread.lam, thread.mem = earlier.lam, earlier.mem
+
+    def _tag(self, thread: Thread, gate: Def, ways: list[Lam]) -> Def:
+        type = self.saves.tags[ways[0]].type
+        if ways[0] not in self.saves.loops.innermost:
+            return self.pullback.tape.peek(thread, type)
+        row = Recalled(self.pullback, ways[0], thread).base
+        return thread.load(cell(self.world, row, self.saves.record(ways[0]).tags[gate], type))
 
 
 class _Certain(Number):
@@ -98,65 +117,20 @@ class _Certain(Number):
         return self * factor
 
 
-class _Primals(Rewriter):
-    """The values of the forward sweep, as the reverse of one block sees them: saved, or computed again."""
-
-    def __init__(self, sweep: Reverse, record: Record, thread: Thread, base: Def) -> None:
-        super().__init__(sweep.world)
-        self.sweep, self.record, self.thread, self.base = sweep, record, thread, base
-
-    def stand_in(self, value: Def) -> Var:
-        """A variable for a value of the reverse sweep, to mix it with forward values before `rewrite`."""
-        var = self.world.var(value.type)
-        self.done[var] = value
-        return var
-
-    def visit(self, old: Def) -> Def:
-        free = self.world.free.of(old)
-        if free is not EMPTY and free.var.lam is None:  # it mentions a stand-in
-            return super().visit(old)
-        home = self.sweep.plan.region.home(old)
-        if home is None:
-            return old
-        if is_root(old):
-            # All of the frame is read up front, but a counted value is there only if its block has run.
-            in_frame = home not in self.sweep.plan.repeats and not is_counted(old.type)
-            return self.sweep.from_frame(old) if in_frame else self.saved(old)
-        return self.saved(old) if is_float(old.type) and len(self._missing(old, 3)) > 1 else super().visit(old)
-
-    def saved(self, value: Def) -> Def:
-        if value not in self.done:
-            self.done[value] = self.record.read(self.thread, self.base, value)
-        return self.done[value]
-
-    def _missing(self, node: Def, depth: int) -> set[Def]:
-        """What has to be saved to compute `node` again. What is dear to compute counts twice."""
-        if node in self.done or self.sweep.plan.region.home(node) not in self.sweep.plan.repeats:
-            return set()
-        if is_root(node):
-            return {node}
-        if not (depth and is_polynomial_step(node)):
-            return {node, node.type}
-        return set().union(*[self._missing(part, depth - 1) for part in self.world.parts(node.arg)])
-
-
 class _Block:
-    def __init__(self, sweep: Reverse, block: Lam, back: Lam) -> None:
-        self.sweep, self.block, self.back = sweep, block, back
-        self.plan, self.world = sweep.plan, sweep.world
-        self.region, self.activity = sweep.plan.region, sweep.plan.activity
-        self.world.here = block.span
-        # The size of the record is known only at the end, so it is popped in front of this thread.
-        self.body, _, (self.base, *self.incoming) = continuation(
-            self.world, [bytes_type(self.world), *[param.type for param in params_of(self.world, back)]], block.name
-        )
-        self.thread = Thread(self.world, self.body)
-        self.primals = _Primals(sweep, sweep.records[block], self.thread, self.base)
+    def __init__(
+        self, pullback: Pullback, block: Lam, thread: Thread, primals: Primals, trusts_arguments: bool
+    ) -> None:
+        self.pullback, self.block, self.thread, self.primals = pullback, block, thread, primals
+        self.trusts_arguments = trusts_arguments
+        self.plan, self.saves, self.world = pullback.plan, pullback.saves, pullback.world
+        self.region, self.activity = self.plan.region, self.plan.activity
         self.tangents: dict[Def, Def] = {}  # of the values that this block reverses
 
-    def run(self) -> None:
-        world, body, record = self.world, self.region.bodies[self.block], self.sweep.records[self.block]
-        for position, tangent in zip(self.plan.positions(self.region.left_by[self.block]), self.incoming, strict=True):
+    def run(self, incoming: list[Def]) -> list[Def]:
+        """From the tangents for the gate that the block left by, to those for the one that it was entered by."""
+        world, body = self.world, self.region.bodies[self.block]
+        for position, tangent in zip(self.plan.positions(self.region.left_by[self.block]), incoming, strict=True):
             self._add(body.args[position], (), tangent)
         for node in self._timeline(body.effects):
             world.here = node.span
@@ -165,12 +139,11 @@ class _Block:
             else:
                 self._step(node, self._total(node))
         world.here = self.block.span
-        self._leave()
-        if tag := self.sweep.tags.get(self.block):
-            record.add(tag)
-        thread = Thread(world, self.back)
-        base = self.sweep.tape.pop(thread, record.size) if record.size else world.lit(self.base.type, 0)
-        thread.jump(self.body, [base, *params_of(world, self.back)])
+        gate, params = self.region.entered_by[self.block], params_of(world, self.block)
+        tangents = [self._total(param) for param in params]
+        if gate not in self.region.externals:
+            return tangents
+        return self._pull_back(self.region.externals[gate], params[-1:], tangents, bool(self.plan.positions(gate)))
 
     def _timeline(self, effects: list[App]) -> list[Def]:
         """The effects, last first. Each step comes before the last effect that it depends on."""
@@ -183,16 +156,6 @@ class _Block:
             origins = [value.tuple if isinstance(value, Extract) and is_root(value) else value for value in holders]
             stage[step] = max([stage.get(origin, -1) for origin in origins], default=-1)
         return sorted([*steps, *reversed(effects)], key=lambda node: -stage[node])
-
-    def _leave(self) -> None:
-        gate, params = self.region.entered_by[self.block], params_of(self.world, self.block)
-        tangents = [self._total(param) for param in params]
-        if self.block is self.region.start:
-            return self.sweep.finish(self.thread, tangents)
-        positions = self.plan.positions(gate)
-        if gate in self.region.externals:
-            tangents = self._pull_back(self.region.externals[gate], params[-1:], tangents, bool(positions))
-        return self.thread.jump(self.sweep.gate(gate), [tangents[position] for position in positions])
 
     def _pull_back(self, call: External, last: list[Def], tangents: list[Def], is_wanted: bool) -> list[Def]:
         """The tangents of the arguments of a call with a custom rule."""
@@ -214,7 +177,7 @@ class _Block:
             return
         if is_transparent(node):
             self._pass_on(node, path, tangent)
-        elif node in self.sweep.slots or node in self.sweep.cells:
+        elif self.pullback.is_shared(node):
             self._add_at(values.address(world, self._home_of(node), path), tangent)
         else:
             sofar = self.tangents.get(node) or zero(world, node.type)
@@ -240,7 +203,13 @@ class _Block:
                 self._add(part, path[1:], select(world, chosen, tangent, zero(world, tangent.type)))
 
     def _add_at(self, pointer: Def, tangent: Def) -> None:
-        self.thread.store(pointer, plus(self.world, self.thread.load(pointer), tangent))
+        """LLVM vectorizes a sum over a loop only if it may choose the order."""
+        world, sofar = self.world, self.thread.load(pointer)
+        if is_float(tangent.type):
+            total = world.call("%math.arith.add", world.nat_lit(REASSOCIATE), world.tuple([sofar, tangent]))
+        else:
+            total = plus(world, sofar, tangent)
+        self.thread.store(pointer, total)
 
     def _take_from(self, pointer: Def) -> Def:
         """A tangent in memory. Zero stays behind, for the value that was there before."""
@@ -249,18 +218,18 @@ class _Block:
         return tangent
 
     def _total(self, value: Def) -> Def:
-        if value in self.sweep.slots or value in self.sweep.cells:
+        if self.pullback.is_shared(value):
             return self._take_from(self._home_of(value))
         return self.tangents.get(value) or zero(self.world, value.type)
 
     def _home_of(self, value: Def) -> Def:
         """Where a shared tangent adds up."""
         world, home = self.world, self.region.home(value)
-        if value in self.sweep.slots:
-            return self.sweep.slots[value]
+        if value in self.pullback.tangents:
+            return self.pullback.tangents[value]
         assert home
-        base = self.base if home is self.block else self.primals.saved(self.sweep.addresses[home])
-        return field(world, base, self.sweep.cells[value], pointer_to(world, tangent_type(world, value.type)))
+        base = self.primals.base if home is self.block else self.primals.recall(self.saves.addresses[home])
+        return cell(world, base, self.saves.cells[value], tangent_type(world, value.type))
 
     # Operations
 
@@ -295,29 +264,37 @@ class _Block:
     def _effect(self, effect: App) -> None:
         world, operands = self.world, operands_of(self.world, effect)
         if is_op(effect, "%mem.store"):
-            for path, shadow in self._shadows(operands[0], stays_zero=True):
-                self._add(operands[1], path, self._take_from(shadow))
+            for path, shadow in self._shadows(effect):
+                tangent = self._take_from(shadow)
+                if self.activity.passes_through(effect):
+                    self._add(operands[1], path, tangent)
         elif result_type(world, effect) and (value := result_of(world, effect)) in self.activity:
             tangent = self._total(value)
             if not is_op(effect, "%mem.load"):
                 self._chain(effect, value, tangent)
             elif tangent is not zero(world, value.type):
-                for path, shadow in self._shadows(operands[0], stays_zero=False):
+                for path, shadow in self._shadows(effect):
                     self._add_at(shadow, values.element(world, tangent, path))
 
-    def _shadows(self, pointer: Def, stays_zero: bool) -> list[tuple[Path, Def]]:
-        """The tangent of each active number behind a pointer. That of a constant goes to a spare slot."""
-        world, shadows, primal = self.world, self.region.shadows, self.primals.rewrite
-        type = pointee(world, pointer.type)
-        paths = values.paths(world, type, self.activity.in_memory(type))
+    def _shadows(self, access: App) -> list[tuple[Path, Def]]:
+        """The tangent of each active number in an access. That of a constant goes to a spare slot."""
+        world, shadows, pointer = self.world, self.region.shadows, operands_of(self.world, access)[0]
+        paths = values.paths(world, pointee(world, pointer.type), self.activity.in_memory(access))
         if not paths or shadows.is_lacking(pointer):
             return []
-        base, word = values.bases(world, pointer)[-1], world.idx(world.nat_lit(0))
-        both = world.tuple([world.call("%core.bitcast", word, node) for node in (base, shadows.rewrite(base))])
-        is_constant, shadow = primal(world.call("%core.icmp.e", both)), primal(shadows.rewrite(pointer))
-        found = []
-        for path in paths:
-            place = values.address(world, shadow, path)
-            spare = world.call("%core.bitcast", place.type, self.sweep.spare(pointee(world, place.type), stays_zero))
-            found.append((path, select(world, is_constant, spare, place)))
-        return found
+        shadow = self.primals.rewrite(shadows.rewrite(pointer))
+        places = [values.address(world, shadow, path) for path in paths]
+        if self._may_be_constant(pointer):
+            base = values.bases(world, pointer)[-1]
+            is_constant = self.primals.rewrite(word(world, base).test("e", word(world, shadows.rewrite(base))))
+            spares = [self.pullback.spare(place.type, stays_zero=is_op(access, "%mem.store")) for place in places]
+            places = [select(world, is_constant, *pair) for pair in zip(spares, places, strict=True)]
+        return list(zip(paths, places, strict=True))
+
+    def _may_be_constant(self, pointer: Def) -> bool:
+        addresses = self.activity.origins.of(pointer)
+        if any(not (a.origin.has_shadow and (a.is_live or a.stop in self.region.shadows.written)) for a in addresses):
+            return True
+        is_argument = any(address.origin.kind is Kind.ARGUMENT for address in addresses)
+        self.pullback.tests_in_loops |= is_argument and self.block in self.plan.repeats
+        return is_argument and not self.trusts_arguments

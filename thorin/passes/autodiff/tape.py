@@ -1,4 +1,4 @@
-"""The tape: a stack of records, in a list of chunks. A chunk starts with the position at which the one before ended.
+"""The tape: a stack of records in a list of chunks, and a row of records for each run of a counted loop.
 
 Everything here is made of ordinary loads and stores, so a derivative can be differentiated in turn.
 """
@@ -15,12 +15,13 @@ from thorin.dialects.mem import pointer_to
 from thorin.ir.nodes import Def
 from thorin.ir.types import holds_function
 from thorin.ir.world import World
-from thorin.passes.autodiff.values import address
+from thorin.passes.autodiff.values import address, word
 from thorin.passes.cps import Thread, continuation
 
 WORD = 8
 HEADER = 2 * WORD
-CHUNK = 16 << 10
+CHUNK, MAX_CHUNK = 16 << 10, 1 << 20
+MAX_BYTES = 1 << 60
 
 
 def bytes_type(world: World) -> Def:
@@ -39,6 +40,11 @@ def field(world: World, base: Def, offset: Def | int, type: Def) -> Def:
     """The pointer of the given `type` to what lies `offset` bytes after `base`."""
     moved = address(world, base, [_word(world, offset) if isinstance(offset, int) else offset])
     return world.call("%core.bitcast", type, moved)
+
+
+def cell(world: World, base: Def, offset: Def | int, type: Def) -> Def:
+    """The same, for the type of what lies there."""
+    return field(world, base, offset, pointer_to(world, type))
 
 
 @frozen
@@ -66,18 +72,25 @@ class Arena:
 
 
 class Record:
-    """The values that the forward sweep saves for the reverse one. It grows as the reverse sweep asks for them."""
+    """Room for values that the forward sweep saves. Unless it `is_packed`, each takes whole words."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, is_packed: bool = False) -> None:
         self.world = world
-        self.size = 0
         self.saved: dict[Def, int] = {}  # with their offsets
+        self.tags: dict[Def, int] = {}  # for each gate
+        self._end, self._is_packed, self._align = 0, is_packed, 1 if is_packed else WORD
+
+    @property
+    def size(self) -> int:
+        return self._end + -self._end % self._align
 
     def reserve(self, type: Def) -> int:
         room = layout(type)
         if room is None:
             raise self.world.error(f"cannot differentiate a `{self.world.show(type)}`, which has no size")
-        offset, self.size = self.size, self.size + room.size + -room.size % WORD
+        self._align = max(self._align, room.align)
+        offset = self._end + -self._end % (room.align if self._is_packed else WORD)
+        self._end = offset + room.size
         return offset
 
     def add(self, value: Def) -> int:
@@ -85,35 +98,84 @@ class Record:
             self.saved[value] = self.reserve(self.world.nat if is_counted(value.type) else value.type)
         return self.saved[value]
 
+    def add_tag(self, gate: Def, type: Def) -> None:
+        if gate not in self.tags:
+            self.tags[gate] = self.reserve(type)
+
     def read(self, thread: Thread, base: Def, value: Def) -> Def:
         world, offset = self.world, self.add(value)
         if not is_counted(value.type):
-            return thread.load(field(world, base, offset, pointer_to(world, value.type)))
-        cell_type = pointer_to(world, world.idx(world.nat_lit(256)))
-        cell = thread.load(field(world, base, offset, pointer_to(world, cell_type)))
-        return thread.result(world.call("%autodiff.recall", value.type), cell)
+            return thread.load(cell(world, base, offset, value.type))
+        kept = thread.load(cell(world, base, offset, pointer_to(world, world.idx(world.nat_lit(256)))))
+        return thread.result(world.call("%autodiff.recall", value.type), kept)
 
     def write(self, thread: Thread, base: Def, value: Def, now: Def, arena: Arena) -> None:
         """`now` is what `value` has become in the forward sweep."""
         stored = arena.keep(thread, now) if is_counted(now.type) else now
-        thread.store(field(self.world, base, self.saved[value], pointer_to(self.world, stored.type)), stored)
+        thread.store(cell(self.world, base, self.saved[value], stored.type), stored)
+
+
+@frozen
+class Frame:
+    """Memory that starts as zeros, for what there is one of in each run. Closures may outlive any slot."""
+
+    base: Def
+    record: Record
+
+    def variable(self, type: Def) -> Def:
+        return cell(self.record.world, self.base, self.record.reserve(type), type)
+
+
+class Rows:
+    """Hands out the records of all turns of a loop at once. Nothing is given back before the arena dies."""
+
+    def __init__(self, frame: Frame, arena: Arena) -> None:
+        self.world, self.arena = frame.record.world, arena
+        self.chunk = frame.variable(bytes_type(self.world))
+        self.used, self.capacity = [frame.variable(word(self.world, 0).node.type) for _ in range(2)]
+
+    def reserve(self, thread: Thread, turns: Number, record: Record) -> Def:
+        world = self.world
+        most = MAX_BYTES // record.size  # so that the product cannot wrap around
+        size = _lower(turns, word(world, most)) * record.size + (WORD - 1)
+        size = size.apply("%core.bit2.and_", word(world, -WORD))
+
+        def grow(rare: Thread) -> None:
+            usual = _lower(Number(world, rare.load(self.capacity)) * 2 + CHUNK, word(world, MAX_CHUNK))
+            capacity = size.choose(size.test("ug", usual), size, usual).node
+            bytes = world.call("%core.bitcast", world.nat, capacity)
+            rare.store(self.chunk, self.arena.take(rare, bytes_type(world), bytes, "raw"))
+            rare.store(self.capacity, capacity)
+            rare.store(self.used, word(world, 0).node)
+
+        when(
+            thread,
+            (Number(world, thread.load(self.used)) + size).test("ug", Number(world, thread.load(self.capacity))),
+            grow,
+        )
+        chunk, used = thread.load(self.chunk), thread.load(self.used)
+        thread.store(self.used, (Number(world, used) + size).node)
+        return field(world, chunk, used, chunk.type)
+
+
+def _lower(x: Number, y: Number) -> Number:
+    return x.choose(x.test("ul", y), x, y)
 
 
 @frozen
 class Tape:
-    """A position on the tape, in two cells of memory."""
+    """A position on the stack, in two cells. A chunk starts with the position at which the one before ended."""
 
     chunk: Def
     used: Def
 
     @staticmethod
-    def empty(thread: Thread, frame: Def, record: Record) -> Tape:
-        """It has no chunk yet, and counts as full. It is in the frame, since closures may outlive any slot."""
-        world, cells = thread.world, []
-        for initial in world.lit(bytes_type(world), 0), _word(world, 1 << 62):
-            cells.append(field(world, frame, record.reserve(initial.type), pointer_to(world, initial.type)))
-            thread.store(cells[-1], initial)
-        return Tape(*cells)
+    def empty(thread: Thread, frame: Frame) -> Tape:
+        """It has no chunk yet, and counts as full."""
+        full = _word(thread.world, 1 << 62)
+        tape = Tape(frame.variable(bytes_type(thread.world)), frame.variable(full.type))
+        thread.store(tape.used, full)
+        return tape
 
     def position(self, thread: Thread) -> list[Def]:
         return [thread.load(self.chunk), thread.load(self.used)]
@@ -125,11 +187,11 @@ class Tape:
         def grow(rare: Thread) -> None:
             chunk = arena.take(rare, bytes_type(world), world.nat_lit(chunk_size), "raw")
             for offset, value in zip((0, WORD), self.position(rare), strict=True):
-                rare.store(field(world, chunk, offset, pointer_to(world, value.type)), value)
+                rare.store(cell(world, chunk, offset, value.type), value)
             rare.store(self.chunk, chunk)
             rare.store(self.used, _word(world, HEADER))
 
-        _when(thread, Number(world, thread.load(self.used)).test("ug", chunk_size - size), grow)
+        when(thread, Number(world, thread.load(self.used)).test("ug", chunk_size - size), grow)
         chunk, used = self.position(thread)
         thread.store(self.used, (Number(world, used) + size).node)
         return field(world, chunk, used, chunk.type)
@@ -144,16 +206,16 @@ class Tape:
             for offset, slot in zip((0, WORD), (self.chunk, self.used), strict=True):
                 rare.store(slot, rare.load(field(world, chunk, offset, slot.type)))
 
-        _when(thread, used.test("e", HEADER), shrink)
+        when(thread, used.test("e", HEADER), shrink)
         return field(world, chunk, used.node, chunk.type)
 
     def peek(self, thread: Thread, type: Def) -> Def:
         """The last word of the last record."""
         world, (chunk, end) = thread.world, self.position(thread)
-        return thread.load(field(world, chunk, (Number(world, end) - WORD).node, pointer_to(world, type)))
+        return thread.load(cell(world, chunk, (Number(world, end) - WORD).node, type))
 
 
-def _when(thread: Thread, condition: Def, action: Callable[[Thread], None]) -> None:
+def when(thread: Thread, condition: Def, action: Callable[[Thread], None]) -> None:
     """Go on in a new continuation, after running `action` if `condition` holds."""
     world = thread.world
     (skip, rare, join) = [Thread(world, continuation(world, [], name)[0]) for name in ("skip", "rare", "join")]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from thorin.analysis.calls import param_position, param_types
 from thorin.dialects.autodiff import MAX_ELEMENTS
 from thorin.dialects.autodiff.duals import is_tuple
-from thorin.dialects.base import is_effect
+from thorin.dialects.base import Number, is_effect
 from thorin.dialects.data import is_data
 from thorin.dialects.math import is_float
 from thorin.dialects.mem import address_space, is_pointer, pointee
@@ -68,6 +68,12 @@ def tangent_type(world: World, type: Def) -> Def:
     if isinstance(type, Arr):
         return world.arr(type.size, tangent_type(world, type.body))
     return world.sigma([tangent_type(world, field) for field in type.ops]) if is_tuple(type) else world.unit_type
+
+
+def word(world: World, value: Def | int) -> Number:
+    """As an integer of 64 bits."""
+    type = world.idx(world.nat_lit(0))
+    return Number(world, world.lit(type, value) if isinstance(value, int) else world.call("%core.bitcast", type, value))
 
 
 def zero(world: World, type: Def) -> Def:
