@@ -28,8 +28,8 @@ CASES = {
         .ret _ = %autodiff.ad f $ (mem, (p, p)); return mem;""",
     "made from a number": """.fun f(mem: M, x: R, p: P): [M, R] = .let n = %core.bitcast .I64 p;
         return (%mem.load (mem, %core.bitcast P (%core.wrap.add 0 (n, 8I64))));""" + USE,
-    "two different types": """.fun f(mem: M, x: R, p: P): M =
-        return (%mem.store (mem, %core.bitcast (%mem.Ptr0 .I64) p, 0I64));""" + USE,
+    "read as another type": """.fun f(mem: M, x: R, p: P): M = .let word = %core.bitcast (%mem.Ptr0 .I64) p;
+        .let (`mem, bits) = %mem.load (mem, word); return (%mem.store (mem, word, bits));""" + USE,
     "chosen at run time": """.fun .extern use(mem: M, p: %mem.Ptr0 Map, x: R): R = .let (_, g) = %mem.load (mem, p);
         .fun f(y: R): R = g (y, return);
         .ret (_, back) = %autodiff.ad f $ x; back (1.0:R, return);""",

@@ -106,7 +106,8 @@ REFUSED = {
         return (mem, (%data.unbox (%data.unbox outer))#1_2); {BY_X}""",
     "a new cell": f"{RUN} {F} .let (`mem, cell) =\n %data.ref (mem, x);\n return (%data.get (mem, cell)); {BY_X}",
     "a cell that is set": f"""{RUN} {F} .let (`mem, cell) = %data.ref (mem, 0.0:R); .let `mem =
-        %data.set (mem, cell, x);\n return (%data.get (mem, cell)); {BY_X}""",
+        %data.set (mem, cell, x);\n .let (`mem, other) = %data.ref (mem, 1.0:R);
+        return (%data.get (mem, (cell, other)#(%core.conv.u 2 n))); {BY_X}""",
     "a captured cell": f"""{RUN} .let (`mem, cell) = %data.ref (mem, 0.0:R); {F}
         return (%data.set (mem, cell, x), x);\n {BY_X}""",
     "a new array": f"""{RUN} {F} .let (`mem, a) =\n %data.array (mem, n, x);
