@@ -1,6 +1,6 @@
 """Random smooth programs with closures and memory, checked against central differences.
 
-Run it for a longer search: `python tests/autodiff/smooth_programs.py FIRST_SEED COUNT`.
+Run it for a longer search: `python tests/autodiff/smooth_programs.py FIRST_SEED COUNT DEPTH`.
 """
 
 import math
@@ -100,9 +100,9 @@ class Writer:
         self.count = 0
         self.writes_arguments = self.random.random() < 0.5
 
-    def program(self):
+    def program(self, depth):
         scope = Scope(["a", "b"], ["n"], ["p", "q"], [])
-        body = f"{self.allocate(scope, 0)}\n{self.body(scope, 2, 'return')}"
+        body = f"{self.allocate(scope, 0)}\n{self.body(scope, depth, 'return')}"
         header = ".fun .extern f(mem: M, a b: R, n: .I32, p q: Vec): [M, R] ="
         return f"{PRELUDE}{header}\n{body};\n{GRADIENT if self.writes_arguments else PROMPT}"
 
@@ -196,13 +196,15 @@ class Writer:
         """Within one vector, the two runs overlap."""
         target, source, (to, at) = self.target(scope), self.pick(scope.vectors), self.random.sample(range(2), 2)
         name, size = self.random.choice([("memmove", 24), ("memcpy", 8)])
-        return f".ret (`mem, _) = {name} $ (mem, bytes (at ({target}, {to}I32)), bytes (at ({source}, {at}I32)), {size}I64);"
+        pointers = f"bytes (at ({target}, {to}I32)), bytes (at ({source}, {at}I32))"
+        return f".ret (`mem, _) = {name} $ (mem, {pointers}, {size}I64);"
 
     def clear(self, scope, depth):
         target = self.random.choice(["{}", "%autodiff.stop {}"]).format(self.target(scope))
+        byte = self.random.choice([0, 63])
         return self.random.choice(
             [
-                f".ret (`mem, _) = memset $ (mem, bytes (at ({target}, 1I32)), {self.random.choice([0, 63])}I32, 16I64);",
+                f".ret (`mem, _) = memset $ (mem, bytes (at ({target}, 1I32)), {byte}I32, 16I64);",
                 f".let `mem = %mem.store (mem, at ({target}, {self.index(scope)}), 0.25:R);",
                 f".let `mem = %mem.store (mem, %core.bitcast (%mem.Ptr0 .I64) (at ({target}, 2I32)), 0I64);",
             ]
@@ -214,11 +216,13 @@ class Writer:
         make = self.random.choice(
             [
                 f".ret (`mem, {name}) = calloc $ (mem, 40I64, 8I64); .let `{name} = %core.bitcast Row {name};",
-                f".let (`mem, {name}) = %mem.alloc («40; R», 0) mem; .let `mem = %mem.store (mem, {name}, ‹40; {fill}›);",
+                f".let (`mem, {name}) = %mem.alloc («40; R», 0) mem;"
+                f".let `mem = %mem.store (mem, {name}, ‹40; {fill}›);",
             ]
         )
         cells = [f"nth ({name}, %core.bit2.and_ 0 ({self.index(scope)}, 1I32))" for _ in range(2)]
-        use = f".let (`mem, {self.define(scope.reals, 'x')}) = %mem.load (%mem.store (mem, {cells[0]}, {value}), {cells[1]});"
+        stored = f"%mem.store (mem, {cells[0]}, {value})"
+        use = f".let (`mem, {self.define(scope.reals, 'x')}) = %mem.load ({stored}, {cells[1]});"
         return f"{make}\n{use} .let `mem = %mem.free (mem, {name});"
 
     def walk(self, scope, depth):
@@ -226,7 +230,8 @@ class Writer:
         definition = f""".fun {name}(mem: M): [M, R] =
             .con step(mem: M, left: .I32, here: Row, total: R) =
                 .con more(mem: M) = .let (`mem, x) = %mem.load (mem, nth (here, 0I32));
-                    step (mem, %core.wrap.sub 0 (left, 1I32), %core.bitcast Row (nth (here, 1I32)), add (unit total, mul (x, unit x)));
+                    step (mem, %core.wrap.sub 0 (left, 1I32), %core.bitcast Row (nth (here, 1I32)),
+                        add (unit total, mul (x, unit x)));
                 (more, .cn mem: M = return (mem, total))#(%core.icmp.e (left, 0I32)) mem;
             step (mem, n, {start}, {self.real(scope, 0)})"""
         return self.with_result(scope, definition, name)
@@ -270,7 +275,8 @@ class Writer:
                 f".let (`mem, {x}) = %mem.load (mem, %core.bitcast (%mem.Ptr0 R) ({moved}));",
                 f".let (`mem, {name}) = %mem.load (mem, {words} ({source})); .let {x} = {value};\n"
                 f".let `mem = %mem.store (mem, {words} (at ({target}, 0I32)), {name});",
-                f".let (`mem, {name}) = %data.array (mem, 1I64, {value}); .let (`mem, {x}) = %data.read (mem, {name}, 0I64);",
+                f".let (`mem, {name}) = %data.array (mem, 1I64, {value});"
+                f".let (`mem, {x}) = %data.read (mem, {name}, 0I64);",
             ]
         )
 
@@ -339,10 +345,10 @@ def relative_error(found, expected):
     return np.linalg.norm(found - expected) / max(np.linalg.norm(expected), 1e-3)
 
 
-def error_of(seed):
+def error_of(seed, depth=2):
     """The relative error of one program's gradient, or None if it is refused. Seeds take turns at the levels."""
     writer = Writer(seed)
-    module = thorin.parse(writer.program(), f"seed {seed}")
+    module = thorin.parse(writer.program(depth), f"seed {seed}")
     try:
         native = module.jit(seed % 3)
     except thorin.ThorinError as error:
@@ -368,16 +374,18 @@ def error_of(seed):
 
 
 if __name__ == "__main__":
-    first_seed, count = map(int, sys.argv[1:])
+    first_seed, count, depth = map(int, sys.argv[1:])
     errors = []
     for seed in range(first_seed, first_seed + count):
         try:
-            error = error_of(seed)
+            error = error_of(seed, depth)
         except Exception as failure:
             error = math.inf
             print(f"seed {seed}: {failure!r}", flush=True)
         errors += [] if error is None else [error]
         if not (error is None or error < 1e-6):
             print(f"seed {seed}: relative error {error:.1e}", flush=True)
-    print(f"{len(errors)} programs have a largest relative error of {max(errors):.1e}; {count - len(errors)} are refused")
+    print(
+        f"{len(errors)} programs have a largest relative error of {max(errors):.1e}; {count - len(errors)} are refused"
+    )
     sys.exit(not all(error < 1e-6 for error in errors))

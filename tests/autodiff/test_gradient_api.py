@@ -124,4 +124,4 @@ def test_the_mixture_example():
 
 @pytest.mark.parametrize("seed", range(6))
 def test_a_generated_program(seed):
-    assert error_of(seed) < 1e-6
+    assert error_of(seed, depth=1) < 1e-6

@@ -1,6 +1,7 @@
 """What has been released stays. `0.1.0.json` is what `surface.py` printed for that release: never edit it."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -19,7 +20,7 @@ def still_takes(old, new):
     """Whether each call that fits the parameters `old` means the same with `new`."""
     positional = [parameter for parameter in old if not parameter.startswith("*, ")]
     added = [parameter for parameter in new if parameter not in old]
-    return new[: len(positional)] == positional and set(old) <= set(new) and all("=" in each for each in added)
+    return new[: len(positional)] == positional and set(old) <= set(new) and all("=" in each or re.match(r"\*\w", each) for each in added)
 
 
 @pytest.mark.parametrize(

@@ -18,20 +18,22 @@ from thorin.passes.cps import Thread, continuation
 def lifted(world: World, rule: Def, inside: Container[Lam | None]) -> tuple[Lam, list[Def]]:
     """A function like `rule`, which takes those values before its return; and the values."""
 
-    def depends(node: Def) -> bool:
-        return any(var.lam in inside for var in world.free.of(node).to_list())
+    outer = {var for var in world.free.of(rule).to_list() if var.lam not in inside}
+
+    def stays(node: Def) -> bool:
+        return outer.issuperset(world.free.of(node).to_list())
 
     def is_captured(node: Def) -> bool:
         free = world.free.of(node)
         is_value = is_root(node) or not (isinstance(node, Lam) or holds_function(node.type))
         return free is not EMPTY and free.var.lam in inside and is_value
 
-    used = reachable([rule], lambda node: node.ops if depends(node) and not is_captured(node) else ())
+    used = reachable([rule], lambda node: () if stays(node) or is_captured(node) else node.ops)
     captured = list(filter(is_captured, used))
     *own, returns = param_types(world, rule.type)
     function, _, params = continuation(world, [*own, *[value.type for value in captured], returns], rule.name)
     copier = Rewriter(world)
-    copier.done = {node: node for node in used if not depends(node)} | dict(
+    copier.done = {node: node for node in used if stays(node)} | dict(
         zip(captured, params[len(own) :], strict=False)
     )
     Thread(world, function).jump(copier.rewrite(rule), [*params[: len(own)], params[-1]])
