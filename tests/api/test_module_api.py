@@ -94,10 +94,11 @@ def test_an_unfinished_or_open_export_is_refused_but_can_be_looked_at():
     module = Module()
     with pytest.raises(ThorinError, match="`f` has no body"), module.edit() as world:
         f = world.exports["f"] = world.lam(function_type(world), "f")
-    assert "<unfinished>" in str(module) and "no body" in module.dot().source
+        assert "<unfinished>" in str(module) and "no body" in module.dot().source
     with pytest.raises(ThorinError, match="is free in it"), module.edit():
         other = world.lam(f.type, "other")
-        world.define(f, world.app(world.part(f.var, 1), world.part(other.var, 0)))
+        world.exports["f"] = world.define(f, world.app(world.part(f.var, 1), world.part(other.var, 0)))
+    world.exports["f"] = f
     with pytest.raises(ThorinError, match="is free in it"):
         module.to_llvm()
 

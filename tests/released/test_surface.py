@@ -20,7 +20,11 @@ def still_takes(old, new):
     """Whether each call that fits the parameters `old` means the same with `new`."""
     positional = [parameter for parameter in old if not parameter.startswith("*, ")]
     added = [parameter for parameter in new if parameter not in old]
-    return new[: len(positional)] == positional and set(old) <= set(new) and all("=" in each or re.match(r"\*\w", each) for each in added)
+    return (
+        new[: len(positional)] == positional
+        and set(old) <= set(new)
+        and all("=" in each or re.match(r"\*\w", each) for each in added)
+    )
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,8 @@ from thorin.cli.output import write
 from thorin.cli.report import report
 from thorin.ir.process import roomy
 from thorin.ir.source import ThorinError
-from thorin.passes.manager import InternalError
+from thorin.ir.world import World
+from thorin.passes.manager import InternalError, Observer
 
 SOURCE, RENDERED = ("", "dot", "gv"), ("svg", "png", "pdf")
 
@@ -38,12 +39,22 @@ def run(args: Namespace) -> None:
     if format not in (*SOURCE, *RENDERED):
         raise ThorinError(f"cannot draw into a .{format} file; the formats are .dot, .svg, .png and .pdf")
     module = options.read(args)
+    latest = _Latest(module.world)
     try:
-        module.run(*options.pass_names(args.after))
+        module.run(*options.pass_names(args.after), observers=[latest])
     except InternalError:
-        _draw(module, args, format)  # now is when a picture is needed most
+        module.world.exports = latest.exports  # a failed run is undone, but now is when a picture is needed most
+        _draw(module, args, format)
         raise
     _draw(module, args, format)
+
+
+class _Latest(Observer):
+    def __init__(self, world: World) -> None:
+        self.exports = world.exports
+
+    def after(self, step: str, world: World) -> None:
+        self.exports = dict(world.exports)
 
 
 def _draw(module: Module, args: Namespace, format: str) -> None:

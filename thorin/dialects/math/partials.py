@@ -52,7 +52,7 @@ _SLOPES: dict[str, Callable[[Number, Number], Number]] = {
     "asin": lambda x, r: 1 / _sqrt((1 - x) * (x + 1)),
     "acos": lambda x, r: -1 / _sqrt((1 - x) * (x + 1)),
     "atan": lambda x, r: 1 / (x * x + 1),
-    "asinh": lambda x, r: 1 / _sqrt(x * x + 1),
+    "asinh": lambda x, r: 1 / x.apply("%math.hypot", 1),
     "acosh": lambda x, r: 1 / _sqrt((x - 1) * (x + 1)),
     "atanh": lambda x, r: 1 / ((1 - x) * (x + 1)),
     "exp": lambda x, r: r,

@@ -33,9 +33,7 @@ def lifted(world: World, rule: Def, inside: Container[Lam | None]) -> tuple[Lam,
     *own, returns = param_types(world, rule.type)
     function, _, params = continuation(world, [*own, *[value.type for value in captured], returns], rule.name)
     copier = Rewriter(world)
-    copier.done = {node: node for node in used if stays(node)} | dict(
-        zip(captured, params[len(own) :], strict=False)
-    )
+    copier.done = {node: node for node in used if stays(node)} | dict(zip(captured, params[len(own) :], strict=False))
     Thread(world, function).jump(copier.rewrite(rule), [*params[: len(own)], params[-1]])
     copier.drain()
     return function, captured
