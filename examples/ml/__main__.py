@@ -14,6 +14,7 @@ def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m examples.ml", description=__doc__)
     parser.add_argument("file", type=Path)
     parser.add_argument("-O", dest="level", type=int, choices=[0, 1, 2], default=2, help="how much to optimize (2)")
+    parser.add_argument("-g", dest="debug", action="store_true", help="give the executable debug information")
     action = parser.add_mutually_exclusive_group()
     action.add_argument("-o", dest="output", type=Path, help="build this executable")
     action.add_argument("--interpret", action="store_true", help="use the interpreter, and check for leaks")
@@ -28,7 +29,7 @@ def main(argv: list[str] | None = None) -> int:
         elif args.output:
             if args.output.exists() and (not args.output.is_file() or args.output.samefile(args.file)):
                 raise thorin.ThorinError(f"will not replace {args.output}")
-            save(module.build("executable", args.level), args.output)
+            save(module.build("executable", args.level, debug=args.debug), args.output)
         else:
             return int(module.jit(args.level).main())
         return 0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from thorin.api.gradient import Gradient
     from thorin.api.jit import Exports
     from thorin.backends.interpreter import Outcome
+    from thorin.backends.llvm.debug.unit import Unit
     from thorin.frontend import ProgramBuilder
 
 PathLike = str | os.PathLike[str]
@@ -159,17 +160,21 @@ class Module:
         verify: bool = False,
         observers: Sequence[Observer] = (),
         plain_malloc: bool = False,
+        debug: bool = False,
     ) -> str:
-        """Compile to LLVM IR text. The module stays as it is. `plain_malloc` makes each record a block for valgrind."""
+        """Compile to LLVM IR text. The module stays as it is.
+
+        `plain_malloc` makes each record a block for valgrind, and `debug` adds DWARF for gdb.
+        """
         from thorin.backends.llvm.emit import emit
         from thorin.backends.llvm.targets import find_target
         from thorin.passes.pipeline import PASSES, stages
 
         machine = find_target(target)
-        with self._scratch(observers):
+        with self._scratch(observers), self._debugging(level) if debug else nullcontext() as unit:
             Manager(self.world, PASSES, verify, observers).compile(stages(level), self._added)
             with step("emit", self.world, observers):
-                return emit(self.world, machine, plain_malloc)
+                return emit(self.world, machine, plain_malloc, unit)
 
     def build(
         self,
@@ -182,6 +187,7 @@ class Module:
         verify: bool = False,
         observers: Sequence[Observer] = (),
         plain_malloc: bool = False,
+        debug: bool = False,
     ) -> bytes:
         """Compile to the contents of a file: `assembly`, an `object`, a shared `library` or an `executable`.
 
@@ -192,7 +198,9 @@ class Module:
 
         linked = _paths(link)
         make = product(kind, linked, os.fspath(name))
-        text = self.to_llvm(level, target=target, verify=verify, observers=observers, plain_malloc=plain_malloc)
+        text = self.to_llvm(
+            level, target=target, verify=verify, observers=observers, plain_malloc=plain_malloc, debug=debug
+        )
         with self._working(observers):
             return make(Build(self.world, text, find_target(target), level, linked, observers=observers))
 
@@ -301,6 +309,14 @@ class Module:
         with self._working(observers), ExitStack() as stack:
             stack.callback(self._checkpoint())
             yield
+
+    @contextmanager
+    def _debugging(self, level: int) -> Iterator[Unit]:
+        from thorin.backends.llvm.debug.unit import Unit
+        from thorin.passes.debugging import debugging
+
+        with debugging(self.world):
+            yield Unit(self.world, optimized=level != 0)
 
     @contextmanager
     def _atomic(self) -> Iterator[None]:

@@ -27,6 +27,7 @@ def configure(parser: ArgumentParser) -> None:
         help=f"a {', '.join(KINDS)} file, or else an executable (default: LLVM IR on standard output)",
     )
     options.add_level(parser)
+    parser.add_argument("-g", dest="debug", action="store_true", help="add debug information, for gdb")
     parser.add_argument("--target", metavar="TRIPLE", help="x86-64 or AArch64, on Linux or macOS (default: the host)")
     parser.add_argument(
         "--link", action="append", default=[], metavar="FILE", help="a C source, object or library to link into OUT"
@@ -62,9 +63,10 @@ def _product(kind: str, module: Module, args: Namespace, observers: Sequence[Obs
     settings = {"target": args.target, "verify": args.verify_each, "observers": observers}
     if kind == "header":
         return module.header(args.level, **settings)
+    settings |= {"plain_malloc": args.plain_malloc, "debug": args.debug}
     if kind == "llvm":
-        return module.to_llvm(args.level, plain_malloc=args.plain_malloc, **settings)
-    return module.build(kind, args.level, link=args.link, name=args.output, plain_malloc=args.plain_malloc, **settings)
+        return module.to_llvm(args.level, **settings)
+    return module.build(kind, args.level, link=args.link, name=args.output, **settings)
 
 
 def _refuse_to_overwrite(inputs: Sequence[Path], outputs: Sequence[str]) -> None:

@@ -16,6 +16,7 @@ from thorin.analysis.calls import params_of
 from thorin.frontend import statements as s
 from thorin.frontend.tail_calls import tail_calls
 from thorin.frontend.types import carried
+from thorin.ir.bindings import Binding, Variable, bind
 from thorin.ir.free import EMPTY
 from thorin.ir.nodes import Def, Lam, Lit, Pi, is_type
 from thorin.ir.rewrite import Rewriter
@@ -29,6 +30,11 @@ def translate(world: World, procedures: dict[Def, s.Procedure], exports: dict[st
     translation = Translation(world, procedures)
     added = {symbol: translation.rewrite(function) for symbol, function in exports.items()}
     translation.drain()
+    bindings: dict[Lam, list[Binding]] = {}
+    for lam, variable, value, span in translation.assigned:  # only now do the values have their names
+        bindings.setdefault(lam, []).append(bind(variable, value, span))
+    for lam, own in bindings.items():
+        lam.bindings = tuple(own)
     world.set_exports({**world.exports, **added})
     written: dict[Lam, list[Def]] = {lam: [] for lam in translation.functions}
     world.reading.written.update(written)
@@ -62,6 +68,8 @@ class Translation(Rewriter):
         self.contents: dict[s.Local, Def] = {}  # for a cell, the `Ref`
         self.targets: dict[s.Label, Target] = {}
         self.tail_calls: set[s.Call] = set()
+        self.variables: dict[s.Local, Variable] = {}
+        self.assigned: list[tuple[Lam, Variable, Def, Span | None]] = []
 
     def rewrite(self, old: Def) -> Def:
         return super().rewrite(old) if old.marks and not is_type(old) else old
@@ -92,6 +100,8 @@ class Translation(Rewriter):
             self.targets[label] = Target(label, [], params.pop())
         for unknown, param in zip(procedure.params, params, strict=True):
             self._bind(unknown, param)
+            if unknown.name:
+                self.assigned.append((new, Variable(unknown.name, new.span), param, new.span))
         return self._block(procedure.body, self.targets[procedure.returns], new.span)
 
     # Statements
@@ -117,13 +127,15 @@ class Translation(Rewriter):
                 self.contents[local] = self._on_cell(span, "%data.ref", initial) if local.is_cell else initial
                 if local.is_cell:
                     self.contents[local].name = local.name
+                self._note(local, span)
             case s.Get(span, local, result):
                 content = self.contents[local]
                 self._bind(result, self._on_cell(span, "%data.get", content) if local.is_cell else content)
             case s.Set(span, local, value) if local.is_cell:
                 self._on_cell(span, "%data.swap", self.contents[local], self.rewrite(value))
-            case s.Set(_, local, value):
+            case s.Set(span, local, value):
                 self.contents[local] = self.rewrite(value)
+                self._note(local, span)
             case s.Perform(_, token, effect, result):
                 self.done[token] = self.thread.mem
                 self.thread.mem, *results = self.world.parts(self.rewrite(effect))
@@ -142,6 +154,12 @@ class Translation(Rewriter):
             case s.Try():
                 return self._try(statement)
         return True
+
+    def _note(self, local: s.Local, span: Span | None) -> None:
+        """Tell a debugger what a variable has from here on."""
+        if local.name:
+            variable = self.variables.setdefault(local, Variable(local.name, changes=local.is_set))
+            self.assigned.append((self.thread.lam, variable, self.contents[local], span))
 
     def _on_cell(self, span: Span | None, operation: str, *operands: Def) -> Def:
         self.world.here = span
@@ -239,6 +257,8 @@ class Translation(Rewriter):
             self._bind(target.label.payload, values.pop(0))
         for local, value in zip(target.registers, values, strict=True):
             self.contents[local] = _named(value, local.name)
+            if self.thread.lam.var in value.ops:
+                self._note(local, span)
         return True
 
     def _join(self, target: Target) -> tuple[Thread, list[Def]]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, cast
 from attrs import define
 
 if TYPE_CHECKING:
+    from thorin.ir.bindings import Binding
     from thorin.ir.source import Span
     from thorin.ir.varsets import VarSet
     from thorin.ir.world import World
@@ -242,13 +243,14 @@ class Pack(Sequence):
 class Lam(Binder):
     """A function or continuation. A `foreign` one is a C function: `name` is its symbol, and it has no body."""
 
-    __slots__ = ("fixed", "foreign", "unfolds", "var")
+    __slots__ = ("bindings", "fixed", "foreign", "unfolds", "var")
     __match_args__ = ("var", "body")
     type: Pi
     var: Var
     foreign: bool
     fixed: int | None  # of a C function that is declared as variadic, how many C parameters come before the `...`
     unfolds: bool  # it is complete, and its filter is not `.ff`
+    bindings: tuple[Binding, ...]  # what the source names in it, for a debugger
 
     @property
     def filter(self) -> Def:

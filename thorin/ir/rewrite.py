@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from thorin.ir.nodes import (
@@ -31,6 +32,8 @@ from thorin.ir.walk import reachable
 if TYPE_CHECKING:
     from thorin.ir.world import World
 
+MAX_NAMED_PARTS = 32
+
 
 class Rewriter:
     """Copies a graph, each node once. A subclass overrides `visit` for the nodes that it changes.
@@ -45,9 +48,16 @@ class Rewriter:
 
     def run(self) -> None:
         """Rewrite the whole program."""
-        exports = {name: self.rewrite(lam) for name, lam in self.world.exports.items()}
+        self.install({name: self.rewrite(lam) for name, lam in self.world.exports.items()})
+
+    def install(self, exports: Mapping[str, Def]) -> None:
+        """Finish the new exports, and make them the program."""
         self.drain()
         self.world.set_exports(exports)
+        if self.world.debug:
+            for old, new in self.done.items():
+                if isinstance(old, Var) and old.lam:
+                    self._name_parts(old, new)
 
     def rewrite(self, old: Def) -> Def:
         """The new node for `old`. It inherits the name."""
@@ -125,7 +135,7 @@ class Rewriter:
         """A lambda without a body, to stand for `old`."""
         self.world.here = old.span
         new = self.world.lam(type, old.name, foreign=old.foreign, fixed=old.fixed)
-        new.var.name = old.var.name
+        new.var.name, new.bindings = old.var.name, old.bindings
         return new
 
     def app(self, callee: Def, arg: Def, at: Def) -> Def:
@@ -140,6 +150,14 @@ class Rewriter:
     def leaves_hole_in(self, old: Pi | Sigma) -> bool:
         """Whether the copy of a recursive type may hold a hole."""
         return False
+
+    def _name_parts(self, old: Def, new: Def) -> None:
+        """No rewrite meets a parameter that is unused, or only passed on with the others."""
+        world, count = self.world, self.world.count(old.type) or 0
+        if 1 < count <= MAX_NAMED_PARTS and count == world.count(new.type):
+            for old_part, part in zip(world.parts(old), world.parts(new), strict=True):
+                part.name = part.name or (old_part.name if part.marks else None)
+                self._name_parts(old_part, part)
 
     def _structure(self, old: Pi | Sigma) -> Def:
         world = self.world

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from attrs import define
+
 
 class Source:
     """The text of one file. `builtin` marks the compiler's own files, which no diagnostic should point into."""
@@ -64,6 +66,31 @@ class Span(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}:{self.column}"
+
+
+@define(eq=False)
+class Call:
+    """One copy of a function, in place of the call at `site`. That may be inlined in turn."""
+
+    name: str | None
+    definition: Span
+    site: Span | None
+    caller: str | None  # the function that `site` is written in
+
+
+class _Inlined(Span):
+    call: Call
+
+
+def inlined(span: Span, call: Call) -> Span:
+    """A position within inlined code. It equals the plain one, and the passes hand it on alike."""
+    position = _Inlined(*span)
+    position.call = call
+    return position
+
+
+def call_of(span: Span | None) -> Call | None:
+    return span.call if isinstance(span, _Inlined) else None
 
 
 class Note(NamedTuple):

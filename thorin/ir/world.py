@@ -75,6 +75,7 @@ class World:
         self.annexes: dict[str, Def] = {}
         self.here: Span | None = None  # the position given to new nodes and to errors
         self.locate: Callable[[], Span | None] | None = None  # stands in for `here` while Python code builds nodes
+        self.debug = False  # whether the passes keep what only a debugger needs
         self.gid = 0
         self.free = FreeVars()
         self.insertions = Insertions()
@@ -279,7 +280,7 @@ class World:
         var = var or self.var(type.dom)
         lam = var.lam = self._binder(Lam, type, (type,), (var,))
         lam.var, lam.name, lam.foreign, lam.unfolds = var, name, foreign, False
-        lam.nominal, lam.complete, lam.fixed = True, foreign, fixed
+        lam.nominal, lam.complete, lam.fixed, lam.bindings = True, foreign, fixed, ()
         return lam
 
     def define(self, lam: Lam, body: Def, filter: Def | None = None) -> Lam:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from thorin.ir import types
 from thorin.ir.assign import Mismatch
+from thorin.ir.bindings import Variable, bind
 from thorin.ir.handmade import is_symbol
 from thorin.ir.nodes import HOLE, App, Binder, Def, Lam, Meaning, Pi, Sigma, Sort, Var, is_cn
 from thorin.ir.source import Note, Source, ThorinError
@@ -165,6 +166,7 @@ class Declarations(Expressions):
         world = self.world
         self.scopes.push()
         params, filters, result = list[Var](), list[Def | None](), None
+        start = len(self.named)
         for domain in node.domains:
             type = self.pattern_type(domain.pattern)
             if node.keyword == ".fun" and domain is node.domains[-1]:
@@ -184,6 +186,7 @@ class Declarations(Expressions):
         for domain, param in zip(reversed(node.domains), reversed(params), strict=True):
             result = self._pi_of(param, result or world.never, domain.implicit)
             lams.insert(0, world.lam(result, name.text if name else None, param, foreign=node.body is None))
+        self._take_names(lams[-1], start, are_parameters=True)
         own = {"return", *[text for domain in node.domains for text in domain.pattern.names()]}
         return Header(node, lams, filters, {text: binding for text, binding in frame.items() if text in own})
 
@@ -232,12 +235,20 @@ class Declarations(Expressions):
         return lams[0]
 
     def _body(self, lam: Lam, node: ast.Node) -> Def:
-        outer, self._named = self._named, []
+        outer, self._named, start = self._named, [], len(self.named)
         if not self.source.builtin:
             self.world.reading.written[lam] = self._named
         body = self.expr(node)
         self._named = outer
+        self._take_names(lam, start)
         return body
+
+    def _take_names(self, lam: Lam, start: int, are_parameters: bool = False) -> None:
+        """What patterns have named since `start` become the bindings of `lam`."""
+        named, self.named[start:] = self.named[start:], []
+        if not self.source.builtin:
+            owner = lam.span if are_parameters else None
+            lam.bindings += tuple([bind(Variable(name, owner), x, span) for name, x, span in named if name != "_"])
 
     def _infer_type(self, lam: Lam, body: Def) -> None:
         """Settle the type of a lambda whose header had holes. It may turn out to be dependent, or of a higher sort."""
@@ -273,7 +284,9 @@ class Declarations(Expressions):
         type = self.return_type(callee, arg, node)
         self.at(node)
         continuation = world.lam(type)
+        start = len(self.named)
         self.bind(node.pattern, continuation.var, checked=True)
+        self._take_names(continuation, start, are_parameters=True)
         self._define(continuation, self._body(continuation, node.body), None, node.body)
         self.at(node)
         try:

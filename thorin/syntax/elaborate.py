@@ -33,6 +33,7 @@ class Expressions:
         self.constants = constants
         self.mentioned: set[Def] = set()  # the unfinished lambdas and types that a name has referred to
         self.nesting = 0
+        self.named: list[tuple[str, Def, Span]] = []  # by the patterns of the lambda under way
         self._literals: dict[str, Def] = {}
         self.rules: dict[type, Callable[[Any], Def]] = {
             ast.Name: self._name,
@@ -152,6 +153,7 @@ class Expressions:
             value = world.index(0, 1)
         if pattern.name:
             self.declare(pattern.name, value, pattern, pattern.rebinds)
+            self.named.append((pattern.name, value, Span(self.source, pattern.start, pattern.end)))
         if pattern.parts is None or not (checked or pattern.depth):
             return
         count = len(pattern.parts)

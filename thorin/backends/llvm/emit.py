@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from thorin.analysis.call_graph import CallGraph
 from thorin.analysis.calls import result_of
@@ -29,21 +29,26 @@ from thorin.ir.nodes import App, Def, Lam
 from thorin.ir.source import ThorinError
 from thorin.ir.world import World
 
+if TYPE_CHECKING:
+    from thorin.backends.llvm.debug.unit import Unit
+
 FIRST_SEGMENT = 256  # on x86-64, LLVM aborts on a `memset` or `memcpy` of its own in such an address space
 
 
-def emit(world: World, target: Target, plain_malloc: bool = False) -> str:
+def emit(world: World, target: Target, plain_malloc: bool = False, unit: Unit | None = None) -> str:
+    """With a `unit`, the text has debug information."""
     try:
-        return Emitter(world, target, plain_malloc).module()
+        return Emitter(world, target, plain_malloc, unit).module()
     except ThorinError as error:
         error.span = error.span or world.here  # a type has no position of its own
         raise
 
 
 class Emitter:
-    def __init__(self, world: World, target: Target, plain_malloc: bool) -> None:
+    def __init__(self, world: World, target: Target, plain_malloc: bool, unit: Unit | None) -> None:
         self.world = world
         self.target = target
+        self.unit = unit
         self.types = Types(world)
         self.text = ModuleText()
         self.flow = world.analysis(Flow)
@@ -63,12 +68,14 @@ class Emitter:
 
     def module(self) -> str:
         entries = [self._entry(lam, c_symbol(name, lam), "") for name, lam in self.world.exports.items()]
-        functions = [Function(self, lam).text() for lam in self.flow.functions]
+        functions = [self._function(lam).text() for lam in self.flow.functions]
         self.runtime.finish()
         parts = guard_exports(self.world.exports, self.text.items, [*entries, *functions, *self.text.items.values()])
         head = f'target triple = "{self.target.triple}"\n{self.types.definitions()}'
         if any(int(space) >= FIRST_SEGMENT for p in [head, *parts] for space in re.findall(r"addrspace\((\d+)", p)):
             parts = without_builtins(parts)
+        if self.unit:
+            parts.append(self.unit.text())
         return head + "\n" + "\n\n".join(parts) + "\n"
 
     def address(self, function: Lam) -> str:
@@ -106,6 +113,13 @@ class Emitter:
         flow = self.flow
         return {flow.function_of[block] for block, body in flow.bodies.items() if any(map(is_slot, body.effects))}
 
+    def _function(self, function: Lam) -> Function:
+        if not self.unit:
+            return Function(self, function)
+        from thorin.backends.llvm.debug.function import DebugFunction
+
+        return DebugFunction(self, function, self.unit)
+
     def _import(self, function: Lam) -> str:
         """A variadic function gets an adapter with the declared parameters, so that a pointer to it works too."""
         name, declared = function.name or "", self.c_signature(function)
@@ -130,8 +144,11 @@ class Emitter:
                 b.do(f"{HEAP} = inttoptr i64 0 to ptr")
             return b.invoke(signature, self.address(function), args)
 
-        header = self.c_signature(function).entry(b, name, call)
-        return _definition(f"{linkage}{header} nobuiltin", b)
+        header = f"{linkage}{self.c_signature(function).entry(b, name, call)} nobuiltin"
+        if self.unit:
+            attachment, b.lines = self.unit.entry(function.span, b.lines)
+            header += attachment
+        return _definition(header, b)
 
 
 def _definition(header: str, b: Calls) -> str:

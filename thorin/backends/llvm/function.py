@@ -92,6 +92,8 @@ class Calls(Instructions):
 
 
 class Function(Calls):
+    attachments = ""  # the metadata after its header
+
     def __init__(self, program: Callees, function: Lam) -> None:
         super().__init__(program)
         self.flow, self.calls = program.flow, program.calls
@@ -116,7 +118,7 @@ class Function(Calls):
         header, prologue = self._prologue()
         placed = self._schedule()
         bodies = {block: self._block(block, placed.get(block, [])) for block in self.blocks}
-        lines = [f"define internal {header} {{", "start:", *self.allocas, *prologue]
+        lines = [f"define internal {header}{self.attachments} {{", "start:", *self.allocas, *prologue]
         for block, body in bodies.items():
             lines += *self._heading(block), *body
         return "\n".join([*lines, "}"])
@@ -150,23 +152,29 @@ class Function(Calls):
         return placed
 
     def _block(self, block: Lam, placed: list[Def]) -> list[str]:
-        world = self.world
         self.block, self.lines, self.local = block, [], {}
         if self.stack_top:
             self.stack_top[block] = self.stack_top[self.flow.dominators.parent[block]]
         for effect in self.flow.bodies[block].effects:
-            meaning, world.here = meaning_of(effect), effect.span
-            assert meaning
-            if self._is_copied(effect):
-                self.places[result_of(world, effect)] = address(self, operands_of(world, effect)[0])
-            elif (result := meaning.emit(self, effect)) is not None:
-                self.known[result_of(world, effect)] = result
+            self._perform(effect)
+        self._share(placed)
+        self.world.here = block.body.span
+        self._end(block)
+        return self.lines
+
+    def _perform(self, effect: App) -> None:
+        world = self.world
+        meaning, world.here = meaning_of(effect), effect.span
+        assert meaning
+        if self._is_copied(effect):
+            self.places[result_of(world, effect)] = address(self, operands_of(world, effect)[0])
+        elif (result := meaning.emit(self, effect)) is not None:
+            self.known[result_of(world, effect)] = result
+
+    def _share(self, placed: list[Def]) -> None:
         for node in placed:
             if node not in self.places:
                 self.known[node] = self.value(node)
-        world.here = block.body.span
-        self._end(block)
-        return self.lines
 
     def _is_copied(self, effect: App) -> bool:
         is_large_load = is_op(effect, "%mem.load") and is_large(value_type(effect))

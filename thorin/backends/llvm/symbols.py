@@ -116,7 +116,7 @@ def guard_exports(exports: Mapping[str, Lam], declared: Mapping[str, str], parts
 
 def without_builtins(parts: list[str]) -> list[str]:
     """Have LLVM neither look into calls of the C library, nor add any."""
-    return [re.sub(r"(?m)^(define .*) \{$", r'\1 "no-builtins" {', part) for part in parts]
+    return [re.sub(r"(?m)^(define .*?)(( !dbg !\d+)? \{)$", r'\1 "no-builtins"\2', part) for part in parts]
 
 
 def _called(exports: Collection[str], declared: Mapping[str, str], parts: list[str]) -> Iterator[str]:

@@ -28,9 +28,7 @@ class Retyping(BlockRewriter, ABC):
         """End `thread` with a call of what `old` has become. `params` are as C passes them."""
 
     def run(self) -> None:
-        exports = {name: self._entry(lam) for name, lam in self.world.exports.items()}
-        self.drain()
-        self.world.set_exports(exports)
+        self.install({name: self._entry(lam) for name, lam in self.world.exports.items()})
 
     def visit(self, old: Def) -> Def:
         world = self.world

@@ -21,9 +21,7 @@ class _Shells(Rewriter):
         self.shells: dict[Def, Lam | None] = dict.fromkeys(entries)
 
     def run(self) -> None:
-        exports = {name: self._entry(lam) for name, lam in self.world.exports.items()}
-        self.drain()
-        self.world.set_exports(exports)
+        self.install({name: self._entry(lam) for name, lam in self.world.exports.items()})
 
     def visit(self, old: Def) -> Def:
         if function := argument_of(old, "%ffi.address"):

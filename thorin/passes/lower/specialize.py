@@ -120,4 +120,5 @@ class Specializer:
         bound = world.var(world.sigma([param.type for param in params], params))
         world.here = lam.span
         copy = world.lam(world.pi(bound.type, world.instance(lam.type, argument(bound)), bound), lam.name)
+        copy.bindings = lam.bindings
         return world.define(copy, world.substitute(lam.body, {lam.var: argument(copy.var)}))

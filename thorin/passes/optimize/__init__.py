@@ -27,7 +27,8 @@ def inline(world: World) -> None:
 
 def contify(world: World) -> None:
     """Turn a function that always returns to one place into a block, and its tail recursion into a loop."""
-    _rounds(world, [partial(prune, only_returns=True)], 1)
+    # One that has a handler too stays a function until the next round, and a debugger could not step over its call.
+    _rounds(world, [partial(prune, only_returns=True)], MAX_ROUNDS if world.debug else 1)
 
 
 def prune_params(world: World) -> None:

@@ -19,6 +19,7 @@ from thorin.analysis.census import Census
 from thorin.ir.nodes import Def, Lam, Pi
 from thorin.ir.walk import reachable
 from thorin.passes.cps import BlockRewriter, Thread, continuation_type
+from thorin.passes.optimize.trail import Step, follow
 
 # Sizes count operations and calls.
 TINY = 2  # no larger than the call that it replaces; LLVM inlines the other first-order functions
@@ -83,6 +84,7 @@ class Inliner:
         self.budget = self.world.budget
         self.budget.cover(census.uses.total())
         self.overdrawn = False
+        self.trail: list[Step] = []
 
     def run(self) -> None:
         if any(map(self._has_work, self.census.bodies)):
@@ -90,6 +92,8 @@ class Inliner:
             exports = {name: root.rewrite(lam) for name, lam in self.world.exports.items()}
             reachable(exports.values(), self._complete)
             self.world.set_exports(exports)
+            if self.world.debug:
+                follow(self.census, self.trail)
 
     def add_uses(self, node: Def, more: int) -> None:
         if stub := self.stubs.get(node):
@@ -107,6 +111,8 @@ class Inliner:
             self.overdrawn = True
         frame = self._open(stub, args, is_copy=bool(stub.fixed))
         while True:
+            if self.world.debug:
+                self.trail.append(Step(lam, stub.old, frame, self.world.gid))
             body = self.census.bodies[stub.old]
             frame.thread = thread
             frame.replay(body.effects)

@@ -15,6 +15,7 @@ from thorin.ir.nodes import Def, Lam, Pi, Tuple
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.walk import reachable
 from thorin.passes.cps import continuation_type
+from thorin.passes.optimize.trail import Step, follow
 
 
 def prune(census: Census, only_returns: bool = False) -> None:
@@ -83,11 +84,19 @@ def _constant(census: Census, sources: dict[Def, list[Def]], only_returns: bool)
 class _Pruning(Rewriter):
     """`removed` holds the value of each parameter that goes; None if it is dead."""
 
+    parent = None  # as a `Copy`, it is the only one
+
     def __init__(self, census: Census, removed: dict[Def, Def | None]) -> None:
         super().__init__(census.world)
         self.census = census
         self.removed = removed
         self.changed = {param.ops[0] for param in removed}  # the variables of the functions that lose parameters
+
+    def run(self) -> None:
+        super().run()
+        if self.world.debug:
+            pairs = [(self.done.get(old), old) for old in self.census.bodies]
+            follow(self.census, [Step(new, old, self) for new, old in pairs if isinstance(new, Lam)])
 
     def visit(self, old: Def) -> Def:
         return super().visit(old) if old.marks else old

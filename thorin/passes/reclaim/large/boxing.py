@@ -40,9 +40,7 @@ class Boxing(Placing):
         self._sources: dict[Def, tuple[Def, bool]] = {}  # for a load that is never made: from where, and if foreign
 
     def run(self) -> None:
-        exports = {name: self._entry(lam) for name, lam in self.world.exports.items()}
-        self.drain()
-        self.world.set_exports(exports)
+        self.install({name: self._entry(lam) for name, lam in self.world.exports.items()})
 
     # Pure nodes
 

@@ -1,0 +1,1 @@
+"""Debug information, as the metadata from which LLVM makes DWARF."""
