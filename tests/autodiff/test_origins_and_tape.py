@@ -88,6 +88,31 @@ def test_a_rule_that_captures_a_varied_number_is_refused():
         module.gradient("f")
 
 
+def test_a_float_that_is_copied_byte_by_byte_is_refused():
+    module = program(""".lam byte(p: P, i: .I64): %mem.Ptr0 .I8 =
+            %mem.lea (⊤:.Nat, ‹⊤:.Nat; .I8›, 0) (%core.bitcast (%mem.Ptr0 «⊤:.Nat; .I8») p, i);
+        .fun .extern f(mem: M, p: P): [M, R] =
+            .let (`mem, q) = %mem.slot (R, 0) (mem, 0);
+            .con body(i: .I64, mem: M, next: .Cn M) =
+                .let (`mem, b) = %mem.load (mem, byte (p, i)); next (%mem.store (mem, byte (q, i), b));
+            %affine.For (.i64, 1, M) (0I64, 8I64, 1I64, mem, body, .cn mem: M = return (%mem.load (mem, q)));""")
+    with pytest.raises(thorin.ThorinError, match="read as another type"):
+        module.gradient("f")
+
+
+def test_own_memory_that_is_reached_through_data_is_not_read_again():
+    module = program(""".fun .extern f(mem: M, n: .I64, x: R): [M, R] =
+        .let (`mem, p) = %mem.alloc (R, 0) mem;
+        .let (`mem, holder) = %data.array (mem, 1I64, p);
+        .con body(i: .I64, (mem: M, total: R), next: .Cn [M, R]) =
+            .let (`mem, q) = %data.read (%mem.store (mem, p, %math.conv.s2f %math.f64 i), holder, 0I64);
+            .let (`mem, v) = %mem.load (mem, q);
+            next (mem, add (total, mul (v, x)));
+        .con done(mem: M, total: R) = return (%mem.free (mem, p), total);
+        %affine.For (.i64, 2, (M, R)) (0I64, n, 1I64, (mem, 0.0:R), body, done);""")
+    assert module.gradient("f")(4, 1.0) == (6.0, (None, 6.0))
+
+
 def bytes_in_use():
     class Info(ctypes.Structure):
         _fields_ = [(name, ctypes.c_size_t) for name in "a b c d mapped e f used g h".split()]

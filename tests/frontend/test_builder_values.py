@@ -166,3 +166,12 @@ def test_tail_calls_with_more_variants_than_registers(module):
         no, yes = value["bool"](False), value["int"](x)
         b.return_(ping(no, no, no, yes) + pong(no, no, yes, no))
     assert results(module, 4) == [8]
+
+
+@pytest.mark.parametrize("make", [lambda b: b.ref(1), lambda b: b.array(2, 1)])
+def test_cells_and_arrays_are_equal_only_to_themselves(module, make):
+    with function_f(module) as (b, x):
+        first, second = make(b), make(b)
+        chosen = b.value((first, second))[x]
+        b.return_((chosen == first).uconv(b.i64) * 10 + (chosen != first).uconv(b.i64))
+    assert results(module, 0, 1) == [10, 1]

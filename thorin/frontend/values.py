@@ -33,7 +33,10 @@ def _operator(symbol: str, on_integers: str | None, on_floats: str | None = None
     def apply(self: Value, other: Operand) -> Value:
         recorder = self._recorder
         x, y = convert(recorder, self), convert(recorder, other, self.type)
-        if is_pointer(x.type) and symbol in ("==", "!="):
+        if symbol in ("==", "!=") and (kinds := [kind for kind in ("Ref", "Array") if is_op(x.type, f"%data.{kind}")]):
+            same = perform(recorder, f"%data.same.{kinds[0].lower()}", [], [x, y])
+            return same if symbol == "==" else ~same
+        if symbol in ("==", "!=") and is_pointer(x.type):
             x, y = x.bitcast(integer(x._world, 64)), y.bitcast(integer(x._world, 64))
         name = on_floats if is_float(x.type) else on_integers if isinstance(x.type, Idx) else None
         if name is None:

@@ -26,6 +26,7 @@ for name, op in {
     "length": records.Length,
     "read": records.Read,
     "exchange": records.Exchange,
+    "same": records.Same,
 }.items():
     dialect.op(name)(op)
 

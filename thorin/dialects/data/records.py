@@ -153,6 +153,15 @@ class Exchange(Consuming):
         return swap(b, _element(b, call), b.world.part(call.arg, 3))
 
 
+class Same(Borrowing):
+    def execute(self, machine: Machine, type: Def, arg: tuple[None, Any, Any]) -> int:
+        return int(model.live(machine, arg[1]) is model.live(machine, arg[2]))
+
+    def emit(self, b: Builder, call: App) -> str:
+        _, first, second = b.values(call.arg)
+        return b.instr(f"icmp eq ptr {first}, {second}")
+
+
 def _elements(machine: Machine, array: Any, index: int) -> list[Any]:
     machine.require(index)
     elements: list[Any] = model.live(machine, array).content

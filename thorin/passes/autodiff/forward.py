@@ -53,7 +53,7 @@ class Forward(BlockRewriter):
                 self.thread.store(cell(world, self.base, saves.cells[value], nothing.type), nothing)
 
     def effect(self, old: App) -> Def | None:
-        if old in self.region.reusable and self.block in self.saves.plan.repeats:
+        if old in self.region.reusable and self.block in self.saves.plan.repeats and self.saves.sees_all_writes:
             return self._shadow_again(old, self.rewrite(self.region.reusable[old]))
         return super().effect(old)
 

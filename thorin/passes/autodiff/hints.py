@@ -5,7 +5,6 @@ from __future__ import annotations
 from thorin.analysis.calls import operands_of
 from thorin.dialects.base.layout import layout
 from thorin.ir.nodes import Def, is_op
-from thorin.ir.types import leaves
 from thorin.passes.autodiff.origins import Origins, is_bytes
 from thorin.passes.autodiff.region import Hints
 
@@ -24,8 +23,7 @@ def hints_from(origins: Origins) -> Hints:
 def _element(origins: Origins, pointers: list[Def]) -> Def | None:
     """The one scalar type that the memory is made of, if there is one. Otherwise it goes byte by byte."""
     addresses = [address for pointer in pointers for address in origins.of(pointer)]
-    viewed = [leaf for address in addresses if address.element for leaf in leaves(address.element)]
     held = [leaf for address in addresses if address.origin.has_shadow for leaf in origins.types[address.origin]]
-    first, *others = {leaf: None for leaf in [*viewed, *held] if not is_bytes(leaf)} or [None]
+    first, *others = {leaf: None for leaf in held if not is_bytes(leaf)} or [None]
     room = layout(first) if first else None
     return first if room and room.size in (2, 4, 8) and not others else None

@@ -30,7 +30,7 @@ class Kind(Enum):
     ARGUMENT = auto()  # all that the arguments lead to, by type; it may overlap in any way
     ALLOCATION = auto()
     TAPE = auto()  # of an earlier derivative, which reads each place at the type that it wrote
-    OUTSIDE = auto()  # captured or global, and so constant
+    OUTSIDE = auto()  # constant: captured, global, or out of data
     FORGED = auto()  # made from a number, or by unknown code; it has no shadow, but may point to memory that has
 
 
@@ -43,10 +43,13 @@ class Origin(NamedTuple):
         return self.kind not in (Kind.OUTSIDE, Kind.FORGED)
 
 
+CAPTURED = Origin(Kind.OUTSIDE)
+
+
 class Address(NamedTuple):
     origin: Origin
     path: Path = None
-    element: Def | None = None  # the last type other than bytes that it pointed to
+    element: Def | None = None  # the type of the elements that it sees the memory as; None for bytes
     is_recast: bool = False  # to elements that are made of other types
     stop: Def | None = None  # the `%autodiff.stop` that it went through
 
@@ -157,7 +160,7 @@ class Origins:
         if not self.region.shadows.is_lacking(result):
             return {((), self._start(Origin(kind, result), pointee(self.world, result.type), ()))}
         if not self.behind(operands):
-            return {(None, Address(Origin(Kind.OUTSIDE)))}
+            return {(None, Address(Origin(Kind.OUTSIDE, result)))}
         self._given[Origin(Kind.FORGED, result)] = operands
         return {(None, Address(Origin(Kind.FORGED, result)))}
 
@@ -228,7 +231,7 @@ class Origins:
                 return self._cast(value, node)
             case App():
                 return self._operation(node)
-        return {(None, Address(Origin(Kind.OUTSIDE)))} if is_root(node) else set()
+        return {(None, Address(CAPTURED))} if is_root(node) else set()
 
     def _operation(self, call: App) -> Facts:
         if is_op(call, "%mem.lea"):
@@ -238,8 +241,9 @@ class Origins:
             return {(path, address._replace(stop=address.stop or call)) for path, address in self._in(call.arg)}
         if holds_pointer(call.arg.type):
             return self._cast(call.arg, call)
-        is_forged = is_op(call, "%core.bitcast") and self.region.home(call)
-        return {(None, Address(Origin(Kind.FORGED, call) if is_forged else Origin(Kind.OUTSIDE)))}
+        if not self.region.home(call):
+            return {(None, Address(CAPTURED))}
+        return {(None, Address(Origin(Kind.FORGED if is_op(call, "%core.bitcast") else Kind.OUTSIDE, call)))}
 
     def _cast(self, value: Def, result: Def) -> Facts:
         if not (is_pointer(value.type) and is_pointer(result.type)):
@@ -249,7 +253,7 @@ class Origins:
         differs = set(leaves(before)) != set(leaves(after))
 
         def cast(address: Address) -> Address:
-            element = element_of(after) if differs and not is_bytes(after) else address.element
+            element = address.element if not differs else None if is_bytes(after) else element_of(after)
             path = address.path if keeps_path and isinstance(result, Coerce) else None
             return address._replace(path=path, element=element, is_recast=address.is_recast or differs)
 

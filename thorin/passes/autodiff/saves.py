@@ -18,8 +18,9 @@ from thorin.dialects.base.layout import layout
 from thorin.ir.nodes import App, Def, Lam, Tuple, Var, is_op
 from thorin.ir.walk import reachable
 from thorin.passes.autodiff.loops import Loop, Loops
-from thorin.passes.autodiff.origins import Kind
+from thorin.passes.autodiff.origins import CAPTURED, Kind
 from thorin.passes.autodiff.plan import Plan
+from thorin.passes.autodiff.region import External
 from thorin.passes.autodiff.tape import Record, bytes_type, is_counted
 from thorin.passes.autodiff.values import is_root, tangent_type
 
@@ -35,7 +36,11 @@ class Saves:
         self.plan, self.region, self.world = plan, plan.region, plan.world
         self.loops = Loops(plan)
         self.written: dict[Lam, dict[Def, None]] = defaultdict(dict)
-        self.reloads = self._unchanged_loads() if is_prompt else {}  # for the result of each, its pointer
+        self._effects = [effect for body in self.region.bodies.values() for effect in body.effects]
+        is_known = all(effect.axiom and effect.axiom.name.startswith(_KEEP_OFF_MEMORY) for effect in self._effects)
+        self.sees_all_writes = is_known and not any(map(self._may_write, self.region.externals.values()))
+        may_reload = is_prompt and is_known and not self.region.externals
+        self.reloads = self._unchanged_loads() if may_reload else {}  # for the result of each, its pointer
         self._records: dict[Lam | Loop, Record] = {}
         self._computed = reachable([block.body for block in self.region.bodies], self._made_from)
         self.rows = {loop: self.world.var(bytes_type(self.world)) for loop in self.loops.by_header.values()}
@@ -112,23 +117,23 @@ class Saves:
         room = layout(node.type)
         return max(room.size, 1) if room and not is_counted(node.type) else KEPT
 
+    def _may_write(self, call: External) -> bool:
+        addresses = [address for arg in [*call.args, *call.captures] for address in self.plan.activity.origins.of(arg)]
+        return not call.is_harmless and any(address.origin.has_shadow for address in addresses)
+
     def _made_from(self, node: Def) -> tuple[Def, ...]:
         return () if isinstance(node, Lam) or not node.marks else node.ops
 
     def _unchanged_loads(self) -> dict[Def, Def]:
         """Those from the memory of the caller, if the region changes none of that."""
-        world, origins, loads = self.world, self.plan.activity.origins, dict[Def, Def]()
-        if self.region.externals:
-            return {}
-        for effect in [effect for body in self.region.bodies.values() for effect in body.effects]:
-            operands = operands_of(world, effect)
-            kinds = {address.origin.kind for operand in operands[:1] for address in origins.of(operand)}
-            if is_op(effect, "%mem.load"):
-                if kinds and kinds <= {Kind.ARGUMENT, Kind.OUTSIDE} and not is_counted(effect.type):
-                    loads[result_of(world, effect)] = operands[0]
-            elif is_op(effect, "%mem.store") or is_op(effect, "%mem.free"):
-                if not kinds <= {Kind.ALLOCATION, Kind.TAPE}:
-                    return {}
-            elif not (effect.axiom and effect.axiom.name.startswith(_KEEP_OFF_MEMORY)):
-                return {}
+        world, loads = self.world, dict[Def, Def]()
+        for effect in self._effects:
+            if is_op(effect, "%mem.load") or is_op(effect, "%mem.store") or is_op(effect, "%mem.free"):
+                pointer = operands_of(world, effect)[0]
+                origins = {address.origin for address in self.plan.activity.origins.of(pointer)}
+                if not is_op(effect, "%mem.load"):
+                    if any(origin.kind not in (Kind.ALLOCATION, Kind.TAPE) for origin in origins):
+                        return {}
+                elif all(o == CAPTURED or o.kind is Kind.ARGUMENT for o in origins) and not is_counted(effect.type):
+                    loads[result_of(world, effect)] = pointer
         return loads
