@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
 from thorin.api.module import Module
 from thorin.cli import depfile, options
-from thorin.cli.output import descriptor, write
+from thorin.cli.output import is_stream, refuse_to_overwrite, write
 from thorin.ir.source import ThorinError
 from thorin.passes.manager import Observer
 
@@ -46,7 +45,7 @@ def run(args: Namespace) -> None:
     observers = options.observers(args)
     module = options.read(args, observers)
     inputs = [*module.files, *map(Path, args.link)]
-    _refuse_to_overwrite(inputs, [args.output, args.depfile] if args.depfile else [args.output])
+    refuse_to_overwrite(inputs, [args.output, args.depfile] if args.depfile else [args.output])
     product = _product(kind, module, args, observers)
     if args.depfile:
         write(args.depfile, depfile.rule(args.output, inputs))
@@ -54,9 +53,7 @@ def run(args: Namespace) -> None:
 
 
 def _kind(output: str) -> str:
-    is_device = os.path.exists(output) and not os.path.isfile(output)
-    is_stream = output == "-" or is_device or descriptor(output) is not None
-    return KINDS.get(Path(output).suffix, "llvm" if is_stream else "executable")
+    return KINDS.get(Path(output).suffix, "llvm" if is_stream(output) else "executable")
 
 
 def _product(kind: str, module: Module, args: Namespace, observers: Sequence[Observer]) -> str | bytes:
@@ -67,11 +64,3 @@ def _product(kind: str, module: Module, args: Namespace, observers: Sequence[Obs
     if kind == "llvm":
         return module.to_llvm(args.level, **settings)
     return module.build(kind, args.level, link=args.link, name=args.output, **settings)
-
-
-def _refuse_to_overwrite(inputs: Sequence[Path], outputs: Sequence[str]) -> None:
-    taken = {os.path.realpath(path) for path in inputs}
-    for output in outputs:
-        if output != "-" and os.path.realpath(output) in taken:
-            raise ThorinError(f"writing {output} would overwrite another file of this compilation")
-        taken.add(os.path.realpath(output))

@@ -10,12 +10,14 @@ import traceback
 from collections.abc import Sequence
 from importlib import import_module
 
+from thorin.cli import reduce
 from thorin.cli.output import abandon_stdout
 from thorin.cli.report import report
 from thorin.ir.source import ThorinError
+from thorin.passes.manager import InternalError
 
 # Each is a module of this package, with a docstring, `configure(parser)` and `run(args)`.
-COMMANDS = ("run", "compile", "check", "opt", "dot", "explain", "passes")
+COMMANDS = ("run", "compile", "check", "opt", "dot", "explain", "reduce", "passes")
 
 BAD_INPUT, INTERNAL_ERROR = 1, 70
 
@@ -30,6 +32,7 @@ def console() -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    args = argparse.Namespace()
     try:
         args = _parser().parse_args(argv)
         status: int | None = args.run(args)
@@ -49,6 +52,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         traceback.print_exception(error.__cause__ or error, limit=-8, chain=False)
         report("internal error", f"{error}; this is a bug in the compiler or in a plugin")
+        if isinstance(error, InternalError):
+            reduce.advise(args, error.step)
         return INTERNAL_ERROR
     return status or 0
 

@@ -42,6 +42,19 @@ def add_plugins(parser: ArgumentParser) -> None:
     )
 
 
+def add_program_arguments(parser: ArgumentParser) -> None:
+    """Whatever follows `--` is the program's. A positional would lose a second `--`, and refuse one at the end."""
+    parse = parser.parse_known_args
+
+    def parse_up_to_dashes(words: list[str], namespace: Namespace | None) -> tuple[Namespace, list[str]]:
+        end = words.index("--") if "--" in words else len(words)
+        parser.set_defaults(args=words[end + 1 :])
+        return parse(words[:end], namespace)
+
+    parser.parse_known_args = parse_up_to_dashes  # type: ignore[method-assign, assignment]
+    parser.usage = "%(prog)s FILE [OPTION ...] [-- ARG ...]"
+
+
 def add_level(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-O", dest="level", type=int, choices=(0, 1, 2), default=2, help="how much to optimize (default: 2)"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -32,6 +33,19 @@ def write(destination: str, data: str | bytes, executable: bool = False) -> None
     except OSError as error:
         name = "to standard output" if destination == "-" else destination
         raise ThorinError(f"cannot write {name}: {error.strerror}") from None
+
+
+def refuse_to_overwrite(inputs: Sequence[Path], outputs: Sequence[str]) -> None:
+    taken = {os.path.realpath(path) for path in inputs}
+    for output in outputs:
+        if output != "-" and os.path.realpath(output) in taken:
+            raise ThorinError(f"writing {output} would overwrite another file of this compilation")
+        taken.add(os.path.realpath(output))
+
+
+def is_stream(destination: str) -> bool:
+    is_device = os.path.exists(destination) and not os.path.isfile(destination)
+    return destination == "-" or is_device or descriptor(destination) is not None
 
 
 def descriptor(path: str) -> int | None:

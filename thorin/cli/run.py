@@ -9,7 +9,7 @@ from thorin.cli import options
 
 def configure(parser: ArgumentParser) -> None:
     options.add_input(parser)
-    _add_program_arguments(parser)
+    options.add_program_arguments(parser)
     options.add_level(parser)
     parser.add_argument(
         "--link", action="append", default=[], metavar="FILE", help="a C source, object or library to link with"
@@ -32,16 +32,3 @@ def run(args: Namespace) -> int:
 
     text = module.to_llvm(args.level, verify=args.verify_each, observers=observers, plain_malloc=args.plain_malloc)
     return process.run(module.world, text, args.level, args.link, [args.file, *args.args], observers)
-
-
-def _add_program_arguments(parser: ArgumentParser) -> None:
-    """Whatever follows `--` is the program's. A positional would lose a second `--`, and refuse one at the end."""
-    parse = parser.parse_known_args
-
-    def parse_up_to_dashes(words: list[str], namespace: Namespace | None) -> tuple[Namespace, list[str]]:
-        end = words.index("--") if "--" in words else len(words)
-        parser.set_defaults(args=words[end + 1 :])
-        return parse(words[:end], namespace)
-
-    parser.parse_known_args = parse_up_to_dashes  # type: ignore[method-assign, assignment]
-    parser.usage = "%(prog)s FILE [OPTION ...] [-- ARG ...]"
