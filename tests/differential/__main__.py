@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from differential.generator import notes_of, programs
 from differential.harness import Disagreement, compare
+from differential.shrinking import shrink
 from hypothesis import HealthCheck, Phase, given, seed, settings
 
 
@@ -15,8 +16,8 @@ class Enough(BaseException):
     """Ends the search. Hypothesis would take an `Exception` for a failure."""
 
 
-def search(count, first_seed, size, shrink):
-    """Compare `count` different programs. Without `shrink`, go on, and keep the shortest failure of each kind."""
+def search(count, first_seed, size, stop):
+    """Compare `count` different programs. Keeps the shortest failure of each kind, or stops at the first."""
     tally, notes, failures, seen = Counter(), Counter(), {}, set()
 
     @seed(first_seed)
@@ -24,22 +25,20 @@ def search(count, first_seed, size, shrink):
         max_examples=10 * count,
         deadline=None,
         database=None,
-        phases=[Phase.generate, Phase.shrink],
+        phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
     @given(programs(size))
     def agree(text):
         if text in seen:
             return
-        if tally["agree"] + tally["disagree"] >= count and not (shrink and failures):
+        if tally["agree"] + tally["disagree"] >= count or (stop and failures):
             raise Enough
         try:
             forms = compare(text)
         except Disagreement as error:
             tally["disagree"] += 1
             failures[error.kind] = min(failures.get(error.kind, (sys.maxsize,)), (len(text), str(error), text))
-            if shrink:
-                raise
         else:
             tally.update(["skipped"] if forms is None else ["agree", *forms])
         seen.add(text)
@@ -48,7 +47,7 @@ def search(count, first_seed, size, shrink):
         if len(seen) % 250 == 0:
             print(f"{len(seen)} programs, {tally['disagree']} disagree", file=sys.stderr, flush=True)
 
-    with suppress(Enough, Disagreement):
+    with suppress(Enough):
         agree()
     return tally, notes, failures
 
@@ -63,7 +62,7 @@ def main():
     start = time.monotonic()
     tally, notes, failures = search(options.programs, options.seed, options.size, options.shrink)
     for _, problem, text in failures.values():
-        print(f"// {problem!r}\n{text}")
+        print(f"// {problem!r}\n{shrink(text) if options.shrink else text}")
     agree, disagree, skipped, lines = (tally.pop(key, 0) for key in ("agree", "disagree", "skipped", "lines"))
     print(f"{agree} programs agree, {disagree} disagree, {skipped} were skipped for running too long")
     total = agree + disagree + skipped

@@ -1,4 +1,4 @@
-"""The features of a program, and random types. In each choice the first option is the simplest, so programs shrink."""
+"""The features of a program, and random types. In each choice the first option is the simplest."""
 
 from itertools import count
 

@@ -35,13 +35,14 @@ SECONDS = 10  # after which any other stage counts as hanging
 class Disagreement(AssertionError):
     def __init__(self, stage, problem):
         super().__init__(f"{stage}: {problem}")
-        self.kind = stage + ": " + re.sub(r"`.*`|\S*\d+|\(.*", "_", problem, flags=re.DOTALL)
+        without_values = re.sub(r"`.*`|\(.*", "_", problem, flags=re.DOTALL)
+        self.kind = stage + ": " + re.sub(r"\S*\d+", "_", without_values)
 
 
 def compare(text):
     """Raise `Disagreement` unless all runs agree. Returns the closure forms at -O0, or None for a skipped program."""
     stage = mmap.mmap(-1, 100)  # shared with the child, so it outlives a crash
-    module = _prepared()
+    module = prepared()
     try:
         return Child([]).run(lambda _: _Trial(module, stage).run(text), None)
     except Exception as error:
@@ -53,7 +54,7 @@ def compare(text):
 
 
 @cache
-def _prepared():
+def prepared():
     """An empty module with the dialects loaded, in a process where LLVM is ready."""
     module = thorin.Module()
     with roomy():

@@ -7,6 +7,7 @@ import pytest
 from differential import harness
 from differential.generator import Generator, notes_of, programs
 from differential.harness import Disagreement, compare
+from differential.shrinking import shrink
 from hypothesis import HealthCheck, Phase, assume, given, seed, settings
 
 from thorin.dialects import heap
@@ -84,6 +85,15 @@ def test_a_wrong_result_is_noticed(monkeypatch):
     monkeypatch.setattr(Wrap, "emit", lambda self, b, call: b.values(call.arg)[0])
     with pytest.raises(Disagreement, match="native code at -O0: another result"):
         compare(ADDER)
+
+
+def test_a_failure_is_shrunk(monkeypatch):
+    monkeypatch.setattr(Wrap, "emit", lambda self, b, call: b.values(call.arg)[0])
+    body = "return (%io.print.int (mem, argc), %core.wrap.add 0 (argc, 4I32))"
+    small = shrink(f".fun .extern main(mem: %mem.M, argc: .I32): [%mem.M, .I32] = {body};")
+    assert "%io" not in small
+    with pytest.raises(Disagreement, match="native code at -O0: another result"):
+        compare(small)
 
 
 def test_a_crash_is_noticed(monkeypatch):
