@@ -139,7 +139,7 @@ def test_a_built_in_test_has_limits(action, limit, capsys):
     assert f"raise the limit with {limit[0]}" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("failing", [["compile", "-O1", "--add-pass", "picky"], ["opt", "--passes", "picky"]])
+@pytest.mark.parametrize("failing", [["compile", "-O1", "-g", "--add-pass", "picky"], ["opt", "--passes", "picky"]])
 def test_the_message_for_a_bug_gives_a_command_that_works(failing, capsys):
     Path("a plugin.py").write_text(PLUGIN.format(action="{}[0]"))
     Path("in.thorin").rename("it's $x.thorin")

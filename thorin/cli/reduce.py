@@ -39,14 +39,15 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--verify-each", action="store_true", help="check types and each pass's promise after it")
     parser.add_argument("--passes", default="", metavar="A,B", help="with --crashes: run only these, as `opt` does")
     parser.add_argument("--target", metavar="TRIPLE", help="with --crashes: compile for this machine")
+    parser.add_argument("-g", dest="debug", action="store_true", help="with --crashes: add debug information")
     parser.add_argument("--link", action="append", default=[], metavar="FILE", help="with --disagrees: link with this")
 
 
 def run(args: Namespace) -> None:
     from thorin.reduce.search import Reduction
 
-    if (args.passes or args.target) and not args.crashes:
-        raise ThorinError("--passes and --target need --crashes")
+    if (args.passes or args.target or args.debug) and not args.crashes:
+        raise ThorinError("--passes, --target and -g need --crashes")
     if (args.link or args.args) and not args.disagrees:
         raise ThorinError("--link and the arguments after -- need --disagrees")
     module = options.read(args)
@@ -73,6 +74,7 @@ def _command_for(failed: Namespace) -> str:
     source = f"./{failed.file}" if failed.file.startswith("-") and failed.file != "-" else failed.file
     words = ["thorin-py", "reduce", source, "--crashes"]
     words += [f"-O{failed.level}"] if "level" in given else []
+    words += ["-g"] if given.get("debug") else []
     words += [f"-I{folder}" for folder in failed.search_path]
     words += [f"--load={plugin}" for plugin in failed.plugins]
     words += [f"--add-pass={name}" for name in given.get("add_pass", ())]
@@ -96,7 +98,7 @@ def _test(args: Namespace, module: Module) -> Test:
     if args.test:
         return Command(args.test, allowance)
     added = [module.find_pass(name) for name in args.add_pass]
-    compilation = Compilation(args.level, added, args.verify_each, args.plain_malloc, args.target)
+    compilation = Compilation(args.level, added, args.verify_each, args.plain_malloc, args.target, args.debug)
     if args.crashes:
         return Crash(compilation, allowance, [module.find_pass(name) for name in options.pass_names(args.passes)])
     return Disagreement(compilation, allowance, args.args, args.link)

@@ -17,12 +17,18 @@ class Compilation(NamedTuple):
     verify: bool = False
     plain_malloc: bool = False
     target: str | None = None
+    debug: bool = False
 
     def to_llvm(self, module: Module, observer: Observer) -> str:
         for pass_ in self.added:
             module.add_pass(pass_)
         return module.to_llvm(
-            self.level, target=self.target, verify=self.verify, observers=[observer], plain_malloc=self.plain_malloc
+            self.level,
+            target=self.target,
+            verify=self.verify,
+            observers=[observer],
+            plain_malloc=self.plain_malloc,
+            debug=self.debug,
         )
 
 
