@@ -152,6 +152,23 @@ class Arithmetic(_Function):
         return b.instr(f"f{self.sub}{_flags(call)} {b.type(call.type)} {x}, {y}")
 
 
+@dialect.op("logistic")
+class Logistic(_Function):
+    """As a sum and a quotient, it would hand `e` a tangent that underflows long before the slope does."""
+
+    def __init__(self, sub: str) -> None:
+        super().__init__(sub, function="logistic")
+
+    def evaluate(self, pe: Pe, mode: int, operands: Pair) -> float:
+        format, (_, e) = _format(pe), operands
+        return format.round(_divide(1.0, format.round(1.0 + e)))
+
+    def emit(self, b: Builder, call: App) -> str:
+        one, (_, e) = f"{b.type(call.type)} 1.0", b.values(call.arg)
+        total = b.instr(f"fadd{_flags(call)} {one}, {e}")
+        return b.instr(f"fdiv{_flags(call)} {one}, {total}")
+
+
 @dialect.op("extrema")
 class Extrema(Op):
     partials = EXTREMUM

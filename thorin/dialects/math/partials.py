@@ -1,4 +1,8 @@
-"""The derivatives of arithmetic and of libm. They are loaded only for a gradient."""
+"""The derivatives of arithmetic and of libm. They are loaded only for a gradient.
+
+No rule may cancel, overflow or underflow on its way to a slope that is an ordinary number. Where a rule chooses between
+two formulas, each is right near the border too, so that the rule can be differentiated in turn.
+"""
 
 from __future__ import annotations
 
@@ -17,6 +21,31 @@ def _bell(x: Number) -> Number:
     return (-(x * x)).apply("%math.exp.exp") * (2 / math.sqrt(math.pi))
 
 
+def _flattening(x: Number) -> Number:
+    """The slope of `tanh`. In `1 - r²` no digit is left once `r` rounds to 1."""
+    decay = (x * x.choose(x.test("l", 0), 2, -2)).apply("%math.exp.exp")
+    return 4 * decay / ((decay + 1) * (decay + 1))
+
+
+def _steepness(e: Number) -> Number:
+    """The slope of the logistic function, from `exp (-x)` alone. `r * e` is `1 - r`, but with all its digits."""
+    r = 1 / (e + 1)
+    return r * r.times(e)
+
+
+def _through_atan(s: Number, x: Number, r: Number) -> Number:
+    """`s / (1 + x²)`, with both sides divided by a large `x`."""
+    scale = x.choose(x.apply("%math.abs").test("g", 1), 1 / x, 1)
+    return s.times(scale).times(1 / (scale + x * (x * scale)))
+
+
+def _lower_power(x: Number, y: Number, r: Number) -> Number:
+    """`x` to the power `y - 1`. That difference may be rounded if `y` is small or huge, but `r / x` fails at 0."""
+    power, quotient = x.apply("%math.pow", y - 1), r / x
+    quotient = x.choose(quotient.test("u", quotient), power, quotient)
+    return x.choose(y.test("l", 0.5), quotient, x.choose(y.test("g", 1024), quotient, power))
+
+
 def _turn(x: Number, y: Number) -> Number:
     """`x / (x² + y²)`, without squares that could overflow."""
     radius = x.apply("%math.hypot", y)
@@ -33,13 +62,14 @@ def _digamma(x: Number) -> Number:
     reflects = x.test("l", 0.5)
     z = x.choose(reflects, 1 - x, x)
     far = z + 8
-    series = 1 / (far * far) * (-691 / 32760)
-    for bernoulli in (1 / 132, -1 / 240, 1 / 252, -1 / 120, 1 / 12):
+    series = (1 / 12) / (far * far)
+    for bernoulli in (-691 / 32760, 1 / 132, -1 / 240, 1 / 252, -1 / 120, 1 / 12):
         series = (series + bernoulli) / (far * far)
     total = far.apply("%math.exp.log") - 0.5 / far - series
     for step in range(8):
         total -= 1 / (z + step)
-    return x.choose(reflects, total - math.pi / (x * math.pi).apply("%math.tri.tan"), total)
+    angle = (x - x.apply("%math.round.r")) * math.pi  # reduced while that is exact
+    return x.choose(reflects, total - math.pi / angle.apply("%math.tri.tan"), total)
 
 
 _SLOPES: dict[str, Callable[[Number, Number], Number]] = {
@@ -48,12 +78,11 @@ _SLOPES: dict[str, Callable[[Number, Number], Number]] = {
     "tan": lambda x, r: r * r + 1,
     "sinh": lambda x, r: x.apply("%math.tri.cosh"),
     "cosh": lambda x, r: x.apply("%math.tri.sinh"),
-    "tanh": lambda x, r: 1 - r * r,
+    "tanh": lambda x, r: _flattening(x),
     "asin": lambda x, r: 1 / _sqrt((1 - x) * (x + 1)),
     "acos": lambda x, r: -1 / _sqrt((1 - x) * (x + 1)),
-    "atan": lambda x, r: 1 / (x * x + 1),
     "asinh": lambda x, r: 1 / x.apply("%math.hypot", 1),
-    "acosh": lambda x, r: 1 / _sqrt((x - 1) * (x + 1)),
+    "acosh": lambda x, r: 1 / _sqrt(x - 1) / _sqrt(x + 1),
     "atanh": lambda x, r: 1 / ((1 - x) * (x + 1)),
     "exp": lambda x, r: r,
     "exp2": lambda x, r: r * math.log(2),
@@ -78,12 +107,15 @@ def _chain(slope: Callable[[Number, Number], Number]) -> Partials:
 
 PARTIALS: dict[str, Partials] = {
     **RING,
+    # `s` comes first: after a logarithm it is `1 / r`, and `r / y` alone may underflow.
     "div": (lambda s, x, y, r: s.times(1 / y), lambda s, x, y, r: -s.times(1 / y).times(r)),
     "rem": (lambda s, x, y, r: s, lambda s, x, y, r: s.times(((r - x) / y).apply("%math.round.r"))),
     "pow": (
-        lambda s, x, y, r: s.times(y.times(x.apply("%math.pow", y - 1))),
+        lambda s, x, y, r: s.times(y.times(_lower_power(x, y, r))),
         lambda s, x, y, r: s.times(r.times(x.apply("%math.exp.log"))),
     ),
+    "logistic": (lambda s, x, e, r: s.times(_steepness(e)), None),
+    "atan": (_through_atan,),
     "atan2": (lambda s, x, y, r: s.times(_turn(y, x)), lambda s, x, y, r: -s.times(_turn(x, y))),
     "hypot": (lambda s, x, y, r: s.times(_share(x, r)), lambda s, x, y, r: s.times(_share(y, r))),
     "fma": (lambda s, x, y, z, r: s.times(y), lambda s, x, y, z, r: s.times(x), lambda s, x, y, z, r: s),
