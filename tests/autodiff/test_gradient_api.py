@@ -1,5 +1,8 @@
 """`Module.gradient`, and the two examples against central differences."""
 
+import inspect
+import pickle
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -28,8 +31,9 @@ def dot():
 
 
 def test_the_gradient_has_the_shape_of_the_arguments(dot):
-    value, (by_n, by_scale, by_x, by_y) = dot(3, 2.0, np.array([1.0, 2, 3]), np.array([4.0, 5, 6]))
-    assert (value, by_n, by_scale, list(by_x), list(by_y)) == (64, None, 32, [8, 10, 12], [2, 4, 6])
+    for _ in range(2):  # the second call takes the shortcut
+        value, (by_n, by_scale, by_x, by_y) = dot(3, 2.0, np.array([1.0, 2, 3]), np.array([4.0, 5, 6]))
+        assert (value, by_n, by_scale, list(by_x), list(by_y)) == (64, None, 32, [8, 10, 12], [2, 4, 6])
 
 
 def test_gradients_add_up_in_a_given_shadow(dot):
@@ -46,6 +50,7 @@ def test_an_array_that_is_its_own_shadow_is_constant(dot):
 
 def test_overlapping_arrays_share_their_gradient(dot):
     x = np.array([1.0, 2, 3])
+    dot(2, 1.0, np.ones(2), np.ones(2))  # now a shortcut knows these shapes
     _, (_, _, low, high) = dot(2, 1.0, x[:2], x[1:])
     assert (list(low), list(high)) == ([2, 4], [4, 2])
 
@@ -65,6 +70,119 @@ def test_wrong_calls_are_refused(dot):
             dot(*args, **options)
     with pytest.raises(thorin.ThorinError, match="exports no function `cross`"):
         program(DOT).gradient("cross")
+
+
+def test_keywords_and_the_signature(dot):
+    assert str(inspect.signature(dot)) == "(n, scale, x, y, *, seed=None, shadows=None)"
+    assert dot(1, y=np.array([3.0]), x=np.array([5.0]), scale=2.0)[1][1] == 15
+    clash = program(".lam .extern f(seed x: R): R = mul (seed, x);").gradient("f", 0, wrt=[-1, "seed"])
+    assert clash(x=2.0, seed_=3.0, seed=10.0) == (6, (30, 20))
+
+
+def test_wrt_chooses_the_arguments():
+    by_y = program(DOT).gradient("dot", wrt="y")
+    x = np.array([1.0, 2])
+    for _ in range(2):
+        value, slopes = by_y(2, 3.0, x, x)
+        assert (value, list(slopes)) == (15, [3, 6])
+    with pytest.raises(TypeError, match="`wrt` leaves it out"):
+        by_y(2, 3.0, x, x, shadows={"x": np.zeros(2)})
+    pullback = by_y.vjp(2, 3.0, x, x)[1]
+    x[:] = 0  # a constant may change too
+    assert list(pullback()) == [3, 6]
+
+
+def test_what_wrt_leaves_out_is_not_differentiated():
+    module = program(".cfun cbrt[R]: R; .fun .extern f(x c: R): R = .ret y = cbrt $ c; return (mul (x, y));")
+    assert module.gradient("f", 0, wrt=0)(5.0, 8.0) == (10, 2)
+    with pytest.raises(thorin.ThorinError, match="cbrt"):
+        module.gradient("f", 0, wrt=1)
+
+
+@pytest.mark.parametrize(
+    "wrt, message", [("z", "no parameter 'z'"), (4, "no parameter 4"), ("n", "no float"), (["x", 2], "twice")]
+)
+def test_a_wrong_choice_is_refused(wrt, message):
+    with pytest.raises(thorin.ThorinError, match=message):
+        program(DOT).gradient("dot", wrt=wrt)
+
+
+SCALE = """.fun .extern scale(mem: M, a: R, x out: P): M =
+    .let (`mem, y) = %mem.load (mem, x);
+    return (%mem.store (mem, out, mul (a, mul (y, y))));"""
+
+
+@pytest.fixture(scope="module")
+def scale():
+    return program(SCALE).gradient("scale", wrt=["x", "a"])
+
+
+def test_an_output_has_a_shadow_although_wrt_leaves_it_out(scale):
+    _, (by_x, by_a) = scale(2.0, np.array([3.0]), np.zeros(1), shadows={"out": np.ones(1)})
+    assert (list(by_x), by_a) == ([12], 9)
+
+
+def test_outputs_without_a_seed_get_a_warning(scale):
+    args = 2.0, np.array([3.0]), np.zeros(1)
+    for shadows in None, {"x": np.zeros(1)}:
+        with pytest.warns(RuntimeWarning, match="gradient is zero") as caught:
+            assert scale(*args, shadows=shadows)[1][1] == 0
+        assert caught[0].filename == __file__
+    with warnings.catch_warnings(action="error"):
+        assert scale(*args, shadows={"out": np.zeros(1)})[1][1] == 0
+
+
+def test_a_short_shadow_is_refused(scale):
+    with pytest.raises(ValueError, match=r"shadows\['x'\] must have the shape of its array"):
+        scale(2.0, np.ones(3), np.ones(1), shadows={"x": np.zeros(2), "out": np.ones(1)})
+
+
+def test_a_pullback_outlives_its_inputs(dot):
+    x, y = np.array([1.0, 2]), np.array([3.0, 4])
+    value, pullback = dot.vjp(2, 2.0, x, y=y)
+    other = dot.vjp(2, 1.0, y, y)[1]
+    x[:] = y[:] = np.nan
+    del x, y
+    first, second = pullback(), pullback(10.0)
+    assert (value, first[1], list(first[2]), list(second[3]), other()[1]) == (22, 11, [6, 8], [20, 40], 25)
+    total = np.ones(2)
+    assert pullback(shadows={"x": total})[2] is total and list(total) == [7, 9]
+    with pytest.raises(ValueError, match="must have the shape"):
+        pullback(shadows={"x": np.ones(1)})
+    for value in dot, pullback:
+        with pytest.raises(TypeError, match="cannot pickle"):
+            pickle.dumps(value)
+
+
+def test_a_pullback_takes_the_tangents_of_outputs(scale):
+    _, pullback = scale.vjp(2.0, np.array([3.0]), np.zeros(1))
+    assert [pullback(shadows={"out": np.array([s])})[1] for s in (1.0, 2.0)] == [9, 18]
+
+
+def test_a_pullback_through_lists_and_captured_arrays():
+    text = """.fun .extern f(mem: M, both: %mem.Ptr0 «2; P», c: P): [M, R] =
+        .let (`mem, (p, q)) = %mem.load (mem, both);
+        .let (`mem, x) = %mem.load (mem, p); .let (`mem, y) = %mem.load (mem, q); .let (`mem, z) = %mem.load (mem, c);
+        return (mem, mul (x, mul (y, z)));"""
+    gradient, (x, y, c) = program(text).gradient("f", 0, wrt="both"), np.array([[2.0], [3.0], [5.0]])
+    with pytest.raises(ValueError, match=r"shadows\['both'\]\[1\] must have the shape"):
+        gradient([x, np.ones(2)], c, shadows={"both": [np.zeros(1), np.zeros(1)]})
+    _, pullback = gradient.vjp([x, y], c)
+    x[0] = y[0] = c[0] = 0
+    assert np.concatenate(pullback()).tolist() == [15, 10]
+
+
+@pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="needs Linux")
+def test_a_tape_is_freed_with_its_pullback(dot):
+    def resident():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * 4096
+
+    x = np.ones(100_000)  # a tape of more than 1 MB
+    for repetitions in 5, 100:
+        before = resident()
+        for _ in range(repetitions):
+            assert dot.vjp(len(x), 1.0, x, x)[1]()[1] == len(x)
+    assert resident() - before < 20e6
 
 
 @pytest.mark.parametrize(
@@ -91,7 +209,9 @@ def test_wrong_calls_are_refused(dot):
 )
 def test_every_kind_of_signature(text, args, seed, expected):
     module = program(text)
-    assert module.gradient("f", 0)(*args, seed=seed) == expected
+    gradient = module.gradient("f", 0)
+    value, pullback = gradient.vjp(*args)
+    assert gradient(*args, seed=seed) == gradient(*args, seed=seed) == (value, pullback(seed)) == expected
     assert module.jit(0).f(*args) == expected[0]  # the module has not changed
 
 

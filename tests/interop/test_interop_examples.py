@@ -24,6 +24,11 @@ def test_packed_arrays(tmp_path):
     assert output([sys.executable, EXAMPLES / "packed.py"], tmp_path) == "[1. 3. 5. 7. 9.]\n"
 
 
+@pytest.mark.skipif(not find_spec("scipy"), reason="needs SciPy")
+def test_fitting_with_scipy(tmp_path):
+    assert output([sys.executable, EXAMPLES / "fit.py"], tmp_path) == "amplitude 2.0, damping 0.5, frequency 3.0\n"
+
+
 @needs("make", "cc")
 def test_c_program(tmp_path):
     folder = shutil.copytree(EXAMPLES / "from_c", tmp_path / "from_c")

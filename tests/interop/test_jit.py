@@ -1,8 +1,11 @@
 """`Module.jit`."""
 
 import array
+import copy
 import ctypes
 import gc
+import inspect
+import pickle
 import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -137,8 +140,55 @@ SWAPPED = np.dtype({"names": ["tag", "value"], "formats": ["u1", "f8"], "offsets
     ],
 )
 def test_a_wrong_argument_is_an_exception(lib, name, args, error, message):
-    with pytest.raises(error, match=message):
-        lib[name](*args)
+    assert lib.get(2, np.zeros(2), 0) == 0 and lib.put(np.zeros(1, "i"), 1) is None  # a near miss is checked anew
+    for _ in range(2):
+        with pytest.raises(error, match=message):
+            lib[name](*args)
+
+
+def test_keywords_and_the_signature(lib):
+    assert str(inspect.signature(lib.get)) == "(n, data, i)"
+    assert lib.get(3, i=2, data=np.arange(3.0)) == 2
+    for keywords, message in ({"n": 1}, "multiple values.*`n`"), ({"j": 1}, "unexpected.*`j`"), ({"i": 0}, "`data` is"):
+        with pytest.raises(TypeError, match=message):
+            lib.get(1, **keywords)
+
+
+def test_names_that_python_cannot_spell():
+    f = thorin.parse(".lam .extern f(lambda self _: .I8): .I8 = %core.wrap.sub 0 (lambda, self);").jit(0).f
+    assert str(inspect.signature(f)) == "(lambda_, self, arg2)"
+    assert f(arg2=0, self=1, lambda_=3) == 2
+
+
+def test_pickling_is_refused_at_once(lib):
+    for value in lib, lib.get, thorin.Module():
+        with pytest.raises(TypeError, match="cannot pickle"):
+            pickle.dumps(value)
+    assert copy.copy(lib.get) is copy.deepcopy(lib).get is lib.get
+
+
+def test_plain_numbers_arrive_as_any_others_do():
+    """Python's own numbers take a shortcut, and NumPy's take the general way."""
+    cases = {
+        ".Bool": [0, 1],
+        ".I8": [-128, 255],
+        ".I16": [-1, 65535],
+        ".I32": [-(2**31), 2**32 - 1],
+        ".I64": [-(2**63), 2**64 - 1],
+        ".Nat": [0, 2**64 - 1],
+        ".Idx 100": [0, 99],
+        "F32": [0.1, 3, float("inf")],
+        "F64": [0.1, 2**60 + 1],
+    }
+    text = "".join(f".lam .extern f{i}(x: {type}): {type} = x;" for i, type in enumerate(cases))
+    lib = thorin.parse(PRELUDE + text).jit(0)
+    for i, values in enumerate(cases.values()):
+        for value in values:
+            unusual = np.longdouble(value) if isinstance(value, float) else np.array(value)[()]
+            assert repr(lib[f"f{i}"](value)) == repr(lib[f"f{i}"](unusual))
+    for i, value in (0, 2), (1, -129), (1, 256), (5, -1), (5, 2**64), (6, 100):
+        with pytest.raises(OverflowError):
+            lib[f"f{i}"](value)
 
 
 def test_callbacks_nest(lib):

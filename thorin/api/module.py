@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, NoReturn
 
 from thorin.api.plugins import Plugins
 from thorin.api.warnings import built_since, warn
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from graphviz import Digraph
 
     from thorin.api.explain import Explanation
-    from thorin.api.gradient import Gradient
+    from thorin.api.gradient import Choice, Gradient
     from thorin.api.jit import Exports
     from thorin.backends.interpreter import Outcome
     from thorin.backends.llvm.debug.unit import Unit
@@ -65,6 +65,9 @@ class Module:
 
     def __repr__(self) -> str:
         return f"<thorin.Module that exports {', '.join(self.world.exports) or 'nothing'}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"cannot pickle {self!r}: send `str(module)`, and parse it in the other process")
 
     def _repr_svg_(self) -> str | None:
         """The picture in Jupyter, which falls back on `repr` without Graphviz."""
@@ -255,12 +258,12 @@ class Module:
 
         return jit(self.world, self.to_llvm(level), level, _paths(link))
 
-    def gradient(self, function: str, level: int = 2, *, link: Iterable[PathLike] = ()) -> Gradient:
-        """Compile the gradient of an export. It takes floats and NumPy arrays, and also gives the result."""
+    def gradient(self, function: str, level: int = 2, *, link: Iterable[PathLike] = (), wrt: Choice = None) -> Gradient:
+        """Compile the gradient of an export by the parameters in `wrt`, or by all. It also gives the result."""
         from thorin.api.gradient import Gradient
 
         with self._scratch():
-            return Gradient(self.world, function, partial(self.jit, level, link=link))
+            return Gradient(self.world, function, wrt, self._scratch, partial(self.jit, level, link=_paths(link)))
 
     def _prepare_interpreter(self) -> None:
         """A derivative is the one thing that the interpreter cannot run as it is written."""

@@ -7,20 +7,25 @@ import re
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
+from inspect import Signature
 from pathlib import Path
 from typing import Any
 
 from thorin.api.jit.buffers import address_of
-from thorin.api.jit.values import Converter, room
+from thorin.api.jit.parameters import InProcess, Parameters
+from thorin.api.jit.shortcut import Extension, shortcut
+from thorin.api.jit.values import Converter, holds_pointer, room
 from thorin.backends.c.exports import signatures
-from thorin.backends.c.types import Function, Type, is_empty, layout
+from thorin.backends.c.types import Function, Pointer, Type, is_empty, layout
 from thorin.backends.llvm.targets import find_target
 from thorin.backends.native.build import Build
 from thorin.backends.native.codegen import Code
 from thorin.backends.native.loader import load_object
 from thorin.backends.native.thunks import JUMP_BUFFER, Thunks
+from thorin.ir.nodes import Axiom, Lam
 from thorin.ir.process import roomy
+from thorin.ir.walk import nodes
 from thorin.ir.world import World
 
 _POINTER = ctypes.c_void_p
@@ -28,6 +33,8 @@ _CALLER = ctypes.CFUNCTYPE(None, _POINTER, _POINTER, _POINTER, _POINTER)
 _HANDLER = ctypes.CFUNCTYPE(_POINTER, _POINTER, _POINTER)
 _JumpBuffer = ctypes.c_char * JUMP_BUFFER
 _libc = ctypes.CDLL(None)
+# The operations that neither print nor lead to a function that an earlier call has left behind.
+_SELF_CONTAINED = tuple(f"%{name}." for name in "affine autodiff core data direct math mem".split())
 _building = threading.RLock()  # thunks are built on first use, in a world that is not thread-safe
 
 
@@ -57,18 +64,59 @@ class Exports:
         return iter(vars(self))
 
 
-class NativeFunction:
+class NativeFunction(InProcess):
     """A compiled function. It keeps its code alive, and releases the GIL while it runs."""
 
     def __init__(self, runtime: _Runtime, type: Function, address: int, name: str) -> None:
         self.__name__ = name
         self._runtime, self._type, self._address = runtime, type, address
+        self._count = len(type.params.present)
 
     def __repr__(self) -> str:
         return f"<Thorin function {self.__name__}({', '.join(m.name or '_' for m in self._type.params.present)})>"
 
-    def __call__(self, *args: Any) -> Any:
-        return _Call(self._runtime, self._type, self.__name__).run(self._address, args)
+    @property
+    def __signature__(self) -> Signature:
+        return self._parameters.signature
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        if keywords or len(args) != self._count:
+            args = self._parameters.bind(args, keywords)
+        return self._call(*args)
+
+    def call_and_keep(self, *args: Any) -> tuple[Any, object]:
+        """The result, and the owner of the memory that was made of the lists in `args`."""
+        call = _Call(self._runtime, self._type, self.__name__)
+        packed = call.converter.packed
+        return call.run(self._address, args), packed
+
+    def only_reads(self, position: int) -> bool:
+        """Whether LLVM can prove that nothing is written through a pointer parameter."""
+        offsets = [offset for offset, member in self._type.params.placed if not is_empty(member.type)]
+        type = self._type.params.present[position].type
+        is_flat = isinstance(type, Pointer) and type.target is not None and not holds_pointer(type.target)
+        return is_flat and self._runtime.only_reads(self.__name__, self._type, offsets[position])
+
+    def shortcut(self, general: Callable[..., Any], extension: Extension) -> Callable[..., Any]:
+        """`general`, made quicker where that is safe: a shortcut flushes no output, and no exception can leave it."""
+        runtime = self._runtime
+        if self.__name__ not in runtime.exports:  # a function pointer, which is seldom called twice
+            return general
+        if runtime.is_self_contained(self.__name__):
+            return shortcut(self._type, self._address, general, (), extension)
+        return general if runtime.prints else shortcut(self._type, self._address, general, runtime.idle, extension)
+
+    @cached_property
+    def _parameters(self) -> Parameters:
+        return Parameters(self.__name__, self._type.params.present)
+
+    @cached_property
+    def _call(self) -> Callable[..., Any]:
+        return self.shortcut(partial(_run, self._runtime, self._type, self.__name__, self._address), Extension())
+
+
+def _run(runtime: _Runtime, type: Function, name: str, address: int, *args: Any) -> Any:
+    return _Call(runtime, type, name).run(address, args)
 
 
 class _Runtime:
@@ -79,10 +127,18 @@ class _Runtime:
         build = Build(world, text, self._target, level, link, tuned=True)
         self.prints = build.uses_compiler or not {"printf", "puts", "putchar"}.isdisjoint(build.imports)
         self.library = build.load(exports)
-        self.idle: dict[Function, list[_Callback]] = {}
+        self.exports = {name: world.exports[name] for name in exports}
+        self.idle: dict[Function, list[_Callback]] = {}  # empty until the first callback is made
         self._callers: dict[Function, Callable[..., None]] = {}
         self._only_reads: dict[tuple[str, int], bool] = {}
         self._thunks: list[object] = []
+
+    def is_self_contained(self, name: str) -> bool:
+        return not any(
+            (isinstance(node, Lam) and node.foreign)
+            or (isinstance(node, Axiom) and not node.name.startswith(_SELF_CONTAINED))
+            for node in nodes([self.exports[name]])
+        )
 
     def caller(self, type: Function) -> Callable[..., None]:
         if type not in self._callers:
@@ -97,7 +153,7 @@ class _Runtime:
         return library.addresses["thunk"]
 
     def only_reads(self, name: str, type: Function, offset: int) -> bool:
-        if name not in self.library.addresses:  # a function pointer
+        if name not in self.exports:  # a function pointer
             return False
         if (name, offset) not in self._only_reads:
             with _building:

@@ -32,7 +32,7 @@ from thorin.ir.nodes import App, Coerce, Def, Extract, Pack, Tuple
 _FLOAT_CODES = {2: "e", 4: "f", 8: "d"}
 _C_INTS = {1: ctypes.c_uint8, 2: ctypes.c_uint16, 4: ctypes.c_int32, 8: ctypes.c_int64}
 _C_FLOATS = {4: ctypes.c_float, 8: ctypes.c_double}
-_holds_pointer = holds(lambda type: isinstance(type, Pointer | Function))
+holds_pointer = holds(lambda type: isinstance(type, Pointer | Function))
 
 
 class Call(Protocol):
@@ -58,12 +58,10 @@ class Converter:
         self._call = call
         self._known: dict[Def, Any] = {}  # the members that the types of later ones may mention
         self._views: list[memoryview] = []
+        self.packed: list[memoryview] = []  # the memory that is made of lists
 
     def write_arguments(self, params: Struct, args: Sequence[Any], place: memoryview, function: str) -> None:
-        present = params.present
-        if len(args) != len(present):
-            raise TypeError(f"{function}() takes {len(present)} argument{'s' * (len(present) != 1)}, not {len(args)}")
-        names = [f"{function}(): argument {f'`{m.name}`' if m.name else i}" for i, m in enumerate(present, 1)]
+        names = [f"{function}(): argument {f'`{m.name}`' if m.name else i}" for i, m in enumerate(params.present, 1)]
         self._write_members(params, args, place, 0, names)
 
     def write(self, type: Type, value: Any, place: memoryview, offset: int, where: str) -> Any:
@@ -152,9 +150,9 @@ class Converter:
             return ctypes.cast(value, ctypes.c_void_p).value or 0
         if type.target is None or not is_sized(element := dimensions(type.target)[1]) or is_empty(element):
             raise _mismatch(where, "a ctypes.c_void_p", value)
-        if _holds_pointer(element):
+        if holds_pointer(element):
             view = self._pack(type.target, value, where)
-            self._views.append(view)
+            self.packed.append(view)
             return address_of(view)
         try:
             view = memoryview(value)
