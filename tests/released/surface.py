@@ -4,18 +4,20 @@ import inspect
 import json
 
 import thorin
+import thorin.frontend
 import thorin.testing
 from thorin.cli.main import _parser
 
-# What docs/python.md names. For a class that is not listed, the name itself is all that is promised.
+# What the docs name. For a class that is not listed, the name itself is all that is promised.
 MEMBERS = {
-    "Module": "__init__ run add_pass interpret call to_llvm jit gradient dot edit world warnings files",
+    "Module": """__init__ run add_pass find_pass interpret call to_llvm build header explain jit gradient dot edit
+        build_program world warnings files dialects""",
     "Limits": "__new__ file_size nesting unfolding specialization",
     "ThorinError": "__init__ message span notes",
     "InternalError": "step",
     "Note": "__new__ message span",
     "Span": "file line column",
-    "World": """exports nat bool_type unit_type star idx sigma arr pi cn true false unit nat_lit lit index top bot tuple
+    "World": """exports nat bool_type unit_type star idx sigma arr pi cn true false unit nat_lit lit index string top bot tuple
         pack extract insert parts part lam define call app annex show error""",
     "Def": "type ops name span",
     "App": "callee arg axiom args",
@@ -31,10 +33,31 @@ MEMBERS = {
     "Pass": "__new__ name run needs leaves",
     "Rewriter": "__init__ run visit rewrite",
     "Dialect": "__init__ op",
-    "Op": "evaluate simplify lower emit commutative sub",
-    "Effect": "execute",
+    "Op": "evaluate simplify lower emit transfer partials commutative sub",
+    "Effect": "execute keeps",
+    "TypeOp": "layout llvm_type llvm_literal decode encode",
+    "Number": "__init__ times apply test choose",
+    "Form": "__new__ name violation builds_on",
+    "Observer": "before after",
+    "Gradient": "vjp",
+    "Analysis": """__init__ uses free_variables captures functions blocks function_of params return_param callees
+        callers is_value effects call successors predecessors dominator dominates loops block_of""",
+    "Call": "callee args",
+    "Editor": """__init__ apply add_param set_argument remove_param reorder_params at_start before_call exit_of replace
+        inline clone set_callee""",
+    "ProgramBuilder": """at error Fn Box Ref Array Ptr Buffer variant function c_function value string undefined var
+        global_ box ref array slot alloc free op if_ else_ cond and_ or_ loop block while_ for_ match try_ catch raise_
+        return_""",
+    "Value": """type named slt sle sgt sge sdiv srem sshr ult ule ugt uge udiv urem ushr sconv uconv bitcast replace
+        length unbox get set at""",
+    "Variable": "get set type",
+    "Function": "return_",
+    "Variant": "define",
+    "Case": "test payload",
+    "Loop": "break_ continue_",
+    "Match": "case default",
     "Builder": "value type typed values instr do call",
-    "Machine": "write load store",
+    "Machine": "write load store require continuation",
 }
 PATTERNS = "Lit App Axiom Lam Tuple Pack Extract Insert Coerce Idx Sigma Arr Pi Sort".split()
 
@@ -57,7 +80,7 @@ def _instances():
 def names():
     """Each public name, with the parameters of a function, or the positional pattern of a class."""
     found, instances = {}, {type(instance): instance for instance in _instances()}
-    for package in thorin, thorin.testing:
+    for package in thorin, thorin.testing, thorin.frontend:
         for name in package.__all__:
             value, path = getattr(package, name), f"{package.__name__}.{name}"
             found[path] = parameters(value) if inspect.isfunction(value) else []

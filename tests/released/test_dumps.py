@@ -1,4 +1,7 @@
-"""What release 0.1.0 printed after each pass still runs. Each program prints 42. Never print the dumps anew."""
+"""What releases printed after each pass still runs: `data-*` is from 0.2.0, and the rest from 0.1.0.
+
+Each program prints 42. Never print the dumps anew.
+"""
 
 from pathlib import Path
 

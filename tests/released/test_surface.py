@@ -1,4 +1,4 @@
-"""What has been released stays. `0.1.0.json` is what `surface.py` printed for that release: never edit it."""
+"""What has been released stays. Each `VERSION.json` is what `surface.py` printed for that release: never edit it."""
 
 import json
 import re
@@ -10,9 +10,10 @@ from released import surface
 from thorin.cli.main import main
 
 HERE = Path(__file__).parent
-RELEASED = json.loads((HERE / "0.1.0.json").read_text(encoding="utf-8"))
+RELEASES = {file.stem: json.loads(file.read_text(encoding="utf-8")) for file in sorted(HERE.glob("*.json"))}
+each_release = pytest.mark.parametrize("released", RELEASES.values(), ids=RELEASES)
 PASSES = """attach-rules lower mem-normalize inline promote-slots prune-params contify simplify optimize autodiff
-    closure-convert reclaim""".split()
+    closure-convert reclaim initialize-globals""".split()
 EXPLAIN_KEYS = "name file line column form copies captures environment_bytes reason cps".split()
 
 
@@ -41,17 +42,19 @@ def test_only_optional_parameters_may_be_added(new, fits):
     assert still_takes(["a", "b=1", "*, d=3"], new) == fits
 
 
-def test_the_public_names_keep_their_signatures():
+@each_release
+def test_the_public_names_keep_their_signatures(released):
     names = surface.names()
-    assert RELEASED["names"].keys() - names.keys() == set()
-    for name, old in RELEASED["names"].items():
+    assert released["names"].keys() - names.keys() == set()
+    for name, old in released["names"].items():
         assert names[name][: len(old)] == old if name.startswith("case ") else still_takes(old, names[name]), name
 
 
-def test_the_commands_keep_their_flags():
+@each_release
+def test_the_commands_keep_their_flags(released):
     flags = surface.commands()
-    assert RELEASED["commands"].keys() - flags.keys() == set()
-    for flag, choices in RELEASED["commands"].items():
+    assert released["commands"].keys() - flags.keys() == set()
+    for flag, choices in released["commands"].items():
         assert set(choices) <= set(flags[flag]), flag
 
 
