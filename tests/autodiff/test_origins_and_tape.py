@@ -135,3 +135,111 @@ def test_a_tape_is_kept_between_calls_and_freed_with_its_library():
     del gradient
     gc.collect()
     assert bytes_in_use() - before < 1_000_000
+
+
+MEMORY = f"""{ROWS} .let Bytes = %mem.Ptr0 «⊤:.Nat; .I8»;
+.cfun memcpy[M, Bytes, Bytes, .I64]: [M, Bytes]; .cfun memmove[M, Bytes, Bytes, .I64]: [M, Bytes];
+.cfun memset[M, Bytes, .I32, .I64]: [M, Bytes];"""
+
+
+def slopes(text, *args):
+    return program(MEMORY + text).gradient("f", 0)(*args)[1]
+
+
+def test_a_copy_routine_may_be_chosen_at_run_time():
+    text = """.fun .extern f(mem: M, p: P, which: .Bool): [M, R] =
+        .let (`mem, q) = %mem.slot (R, 0) (mem, 0);
+        .ret (`mem, _) = (memcpy, memmove)#which $ (mem, %core.bitcast Bytes q, %core.bitcast Bytes p, 8I64);
+        return (%mem.load (mem, q));"""
+    assert slopes(text, np.ones(1), True)[0] == [1]
+
+
+def test_a_write_through_two_stops_clears():
+    text = """.fun .extern f(mem: M, p: Row, i j: .I64): [M, R] =
+        .let q = %autodiff.stop (at (%autodiff.stop p, i));
+        return (%mem.load (%mem.store (mem, q, 1.0:R), at (p, j)));"""
+    assert slopes(text, np.ones(1), 0, 0)[0] == [0]
+
+
+def test_a_write_through_a_stopped_pointer_from_a_number_is_refused():
+    text = """.fun .extern f(mem: M, p: P, offset: .I64): [M, R] =
+        .let q = %core.bitcast P (%core.wrap.add 0 (%core.bitcast .I64 p, offset));
+        return (%mem.load (%mem.store (mem, %autodiff.stop q, 1.0:R), p));"""
+    with pytest.raises(thorin.ThorinError, match="without a shadow"):
+        slopes(text, np.ones(1), 0)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        ".ret `mem = put $ (mem, outside, x); return (%mem.load (mem, outside))",
+        ".ret (`mem, p) = boxed $ (mem, x); return (%mem.load (mem, p))",
+        ".ret (`mem, handle) = pack $ (mem, x); unpack ((mem, handle), return)",
+    ],
+    ids=["captured", "made by C", "opaque"],
+)
+def test_a_float_that_c_keeps_in_memory_without_a_shadow_is_refused(body):
+    text = f""".cfun put[M, P, R]: M; .cfun boxed[M, R]: [M, P];
+        .cfun pack[M, R]: [M, Bytes]; .cfun unpack[M, Bytes]: [M, R];
+        .fun .extern slope(mem: M, outside: P, x: R): [M, R] =
+            .fun f(mem: M, x: R): [M, R] = {body};
+            .ret ((`mem, _), pullback) = %autodiff.ad f $ (mem, x);
+            pullback ((mem, 1.0:R), return);"""
+    with pytest.raises(thorin.ThorinError, match="it has no rule"):
+        program(MEMORY + text).jit(0)
+
+
+@pytest.mark.parametrize(
+    "clearing",
+    [
+        ".let `mem = %mem.store (mem, rows, ‹2; %core.bitcast P 0I64›)",
+        ".ret (`mem, _) = memset $ (mem, %core.bitcast Bytes rows, 0I32, 16I64)",
+    ],
+)
+def test_a_null_pointer_points_to_nothing(clearing):
+    text = f""".fun .extern f(mem: M, x: R, i j: .Bool): [M, R] =
+        .let (`mem, rows) = %mem.slot («2; P», 0) (mem, 0);
+        .let (`mem, p) = %mem.slot (R, 0) (mem, 1);
+        {clearing};
+        .let `mem = %mem.store (mem, %mem.lea (2, ‹2; P›, 0) (rows, i), p);
+        .let (`mem, q) = %mem.load (mem, %mem.lea (2, ‹2; P›, 0) (rows, j));
+        return (%mem.load (%mem.store (mem, q, mul (x, x)), p));"""
+    assert slopes(text, 3.0, True, True)[0] == 6
+
+
+def test_structs_that_mix_types_are_copied_and_cleared_field_by_field():
+    module = program(f"""{MEMORY} .let Item = [R, .I32, R];
+        .fun .extern f(mem: M, x y: R, copied cleared: .I64, i: .Bool): [M, R] =
+            .let (`mem, p) = %mem.slot («2; Item», 0) (mem, 0);
+            .let (`mem, q) = %mem.slot («2; Item», 0) (mem, 1);
+            .let `mem = %mem.store (%mem.store (mem, p, ‹2; (x, 1I32, x)›), q, ‹2; (y, 2I32, y)›);
+            .ret (`mem, _) = memcpy $ (mem, %core.bitcast Bytes q, %core.bitcast Bytes p, copied);
+            .ret (`mem, _) = memset $ (mem, %core.bitcast Bytes q, 0I32, cleared);
+            .let (`mem, (a, _, b)) = %mem.load (mem, %mem.lea (2, ‹2; Item›, 0) (q, i));
+            return (mem, add (a, b));""")
+    gradient = module.gradient("f", 0)
+    for sizes, value, expected in [((48, 0), 2, (2, 0)), ((32, 24), 11, (1, 1)), ((24, 32), 10, (0, 1))]:
+        assert gradient(1.0, 10.0, *sizes, True) == (value, (*expected, None, None, None))
+
+
+def test_large_aggregates_are_stored_and_copied_in_loops():
+    text = """.let Big = «70000; R»; .let Pair = [.I64, Big];
+        .fun .extern f(mem: M, x: R, i: .I64): [M, R] =
+            .let (`mem, p) = %mem.alloc (Pair, 0) mem;
+            .let (`mem, q) = %mem.alloc (Pair, 0) mem;
+            .lam row(pair: %mem.Ptr0 Pair): Row = %mem.lea (2, (.I64, Big), 0) (pair, 1_2);
+            .let `mem = %mem.store (%mem.store (mem, p, (i, ‹70000; x›)), at (row p, i), mul (x, x));
+            .let (`mem, all) = %mem.load (mem, p);
+            .let (`mem, y) = %mem.load (%mem.store (mem, q, all), at (row q, 5I64));
+            return (%mem.free (%mem.free (mem, p), q), y);"""
+    gradient = program(MEMORY + text).gradient("f", 0)
+    assert [gradient(3.0, i)[1][0] for i in (5, 6)] == [6, 1]
+
+
+def test_a_rule_does_not_get_the_shadow_of_a_stopped_pointer():
+    text = """.fun read(mem: M, p: P): [M, R] = return (%mem.load (mem, p));
+        .fun .extern f(mem: M, p: P, q: Row): [M, R] =
+            .ret (`mem, y) = %autodiff.custom (.Fn [M, P] → [M, R]) (read, %autodiff.ad read) $ (mem, %autodiff.stop p);
+            return (%mem.store (mem, %autodiff.stop p, 0.0:R), y);"""
+    with pytest.raises(thorin.ThorinError, match="a custom rule cannot take"):
+        slopes(text, np.ones(1), np.ones(1))

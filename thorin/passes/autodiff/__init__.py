@@ -8,7 +8,8 @@ may run, in which each block writes a record to a tape. The pullback is the *rev
 for each of those, that follows the tape backwards. So recursion and closures need no treatment of their own. Only
 counted loops get one, for speed.
 
-Read `region`, `origins`, `activity`, `plan`, `loops`, `saves`, `reverse` and `forward`, in this order.
+Read `region`, `isolation`, `origins`, `activity`, `plan`, `loops`, `saves`, `reverse`, `adjoint` and `forward`, in
+this order.
 
 After Hascoët and Pascual, "The Tapenade Automatic Differentiation Tool" (2013), with the shadow memory of Moses and
 Churavy, "Instead of Rewriting Foreign Code for Machine Learning, Automatically Synthesize Fast Gradients" (2020).
@@ -31,13 +32,13 @@ _MARKERS = frozenset(f"%autodiff.{name}" for name in ("ad", "derive", "custom", 
 def autodiff(world: World) -> None:
     """Build the derivatives that `%autodiff.ad` asks for."""
     from thorin.passes.autodiff.derive import derive  # few programs need these
-    from thorin.passes.autodiff.filling import FillLoops, is_large_fill
+    from thorin.passes.autodiff.filling import StoreLoops, is_large_store
     from thorin.passes.autodiff.twins import add_twins, runs
 
     add_twins(world, _requests(markers(world)))
     run = [node for request in _requests(markers(world)) for node in runs(world, request.arg)]
-    if fills := {node for node in run if is_large_fill(world, node)}:
-        FillLoops(world, fills).run()
+    if stores := {node for node in run if is_large_store(world, node)}:
+        StoreLoops(world, stores).run()
     while requests := _requests(markers(world)):
         innermost = [request for request in requests if not _requests(runs(world, request.arg))]
         if not innermost:

@@ -11,18 +11,20 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple
 
+from attrs import frozen
+
 from thorin.analysis.calls import operands_of, params_of, result_of, result_type
 from thorin.dialects.base import Number, Partials, is_effect, meaning_of
 from thorin.dialects.math import is_float
-from thorin.dialects.mem import pointee
+from thorin.dialects.mem import is_pointer, pointee
 from thorin.ir.nodes import App, Coerce, Def, Extract, Insert, Lam, Pack, Tuple, idx_size, is_op
 from thorin.ir.source import Note, Span, ThorinError
 from thorin.ir.types import leaves
 from thorin.ir.walk import reachable
 from thorin.passes.autodiff.data import DataFlow, Entry
-from thorin.passes.autodiff.origins import Kind, Origin, Origins
+from thorin.passes.autodiff.origins import CAPTURED, Kind, Origin, Origins
 from thorin.passes.autodiff.region import External
-from thorin.passes.autodiff.values import holds_pointer, is_number, is_on_data, is_root, numbers
+from thorin.passes.autodiff.values import bases, holds_pointer, is_number, is_on_data, is_root, numbers
 
 _STOP = Note("to treat a number as a constant, apply `%autodiff.stop` to it")
 _STOP_MEMORY = Note("a pointer may go through `%autodiff.stop` too, but only if that code does not write through it")
@@ -32,6 +34,13 @@ _RULE = Note("a C function gets a rule from an export called `internal_diff_` an
 class Memory(NamedTuple):
     origin: Origin | None  # None for that of all arguments
     type: Def
+
+
+@frozen
+class Hidden:
+    """The floats that unknown code may keep in memory that has no shadow, or that we see only as bytes."""
+
+    origin: Origin
 
 
 def _memory(origin: Origin, types: Iterable[Def]) -> list[Memory]:
@@ -165,10 +174,13 @@ class Activity:
         self._accesses.append(access)
         types = leaves(pointee(self.world, operands[0].type))
         for address in self.origins.of(operands[0]):
-            if address.origin.kind is Kind.FORGED and not address.stop:
+            if address.origin.kind is Kind.FORGED and not (address.stop and results):
                 memory = self._places(self.origins.aliases(address.origin))
                 problem = "memory that is reached by a pointer without a shadow, such as one made from a number"
                 self._link(Obstacle(problem, access.span, access, True), memory, results or memory)
+            if address.origin.kind is Kind.OUTSIDE and not address.stop and any(map(is_float, types)):
+                for result in results:
+                    self._sources[result].append(Hidden(address.origin))
             if not address.is_live:
                 continue
             own = _memory(address.origin, types)
@@ -183,6 +195,10 @@ class Activity:
 
     def _external(self, gate: Def, call: External) -> None:
         if call.has_rule:
+            for stop in [address.stop for arg in call.args for address in self.origins.of(arg)]:
+                if stop and stop in self.region.shadows.written:  # so the rule would get the true shadow
+                    message = "a custom rule cannot take a pointer from an `%autodiff.stop` that is written through"
+                    raise ThorinError(message, call.span, Note("the `stop` is here", stop.span))
             memory = self._memory_behind([*call.args, *call.results])
             for position, arg in enumerate(call.args):
                 self._sources[gate, position].append(arg)
@@ -205,6 +221,18 @@ class Activity:
         for for_floats in (True, False):
             obstacle = Obstacle(f"{name}: it has no rule", span, owner, for_floats, hints)
             self._link(obstacle, _of_kind([*args, *memory], for_floats), _of_kind([*results, *memory], for_floats))
+            if for_floats:
+                self._link(obstacle, self._hidden(args), self._hidden([*args, *results]))
+
+    def _hidden(self, values: list[Def]) -> list[Hidden]:
+        """All captured memory is one place, so there only a pointer to floats counts, and no text or handle."""
+        found = []
+        for value in values:
+            pointers = [leaf for base in bases(self.world, value) for leaf in leaves(base.type) if is_pointer(leaf)]
+            has_floats = any(is_float(leaf) for pointer in pointers for leaf in leaves(pointee(self.world, pointer)))
+            origins = [address.origin for address in self.origins.of(value) if not address.stop]
+            found += [Hidden(origin) for origin in origins if has_floats or origin != CAPTURED]
+        return found
 
     def _link(self, place: Hashable, sources: Iterable[Hashable], users: Iterable[Hashable]) -> None:
         self._sources[place] += sources

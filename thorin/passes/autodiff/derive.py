@@ -13,10 +13,11 @@ from thorin.ir.world import World
 from thorin.passes.autodiff.activity import Activity
 from thorin.passes.autodiff.forward import Forward
 from thorin.passes.autodiff.hints import hints_from
+from thorin.passes.autodiff.isolation import isolate
 from thorin.passes.autodiff.origins import Origins
 from thorin.passes.autodiff.plan import Plan
 from thorin.passes.autodiff.primals import Pullback
-from thorin.passes.autodiff.region import Hints, isolate, with_shadows
+from thorin.passes.autodiff.region import Hints, with_shadows
 from thorin.passes.autodiff.reverse import Finish, Reverse, needs_of
 from thorin.passes.autodiff.saves import Saves
 from thorin.passes.autodiff.tape import Arena, Frame, Record, Tape, bytes_type

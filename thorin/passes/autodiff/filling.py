@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from thorin.analysis.calls import operands_of, param_types
+from thorin.dialects.autodiff.duals import is_tuple
 from thorin.dialects.base import Number
-from thorin.dialects.base.layout import is_large, runtime_layout
-from thorin.dialects.mem import is_pointer, pointer_to
-from thorin.ir.nodes import App, Def, Lam, Pack, idx_size, is_cn, is_op
+from thorin.dialects.base.layout import is_large, member_at, runtime_layout
+from thorin.dialects.mem import is_pointer, pointee, pointer_to
+from thorin.ir.nodes import App, Arr, Def, Extract, Lam, Lit, Pack, Tuple, idx_size, is_cn, is_op
+from thorin.ir.types import leaves
 from thorin.ir.world import World
-from thorin.passes.autodiff.values import address, word
+from thorin.passes.autodiff.tape import when
+from thorin.passes.autodiff.values import Path, address, indices, paths, word
 from thorin.passes.cps import BlockRewriter, Thread, continuation
 
 # The functions of C that have a rule: `p` is a pointer, `n` an integer, and the result follows the colon.
@@ -55,29 +59,40 @@ class Filling:
         if self.function.name == "memmove":
             upwards, downwards = [Thread(world, continuation(world, [], "arm")[0]) for _ in range(2)]
             thread.branch([upwards.lam, downwards.lam], word(world, self.source).test("ul", word(world, self.target)))
-            self._finish(downwards, count * stride)
+            self._finish(downwards, count)
             _repeat(downwards, count, lambda body, i: self._write(body, count - 1 - i))
             self._return(downwards)
             thread = upwards
         _repeat(thread, count, self._write)
-        self._finish(thread, count * stride)
+        self._finish(thread, count)
         self._return(thread)
         return start
 
-    def _write(self, thread: Thread, index: Number) -> None:
-        is_copy = is_pointer(self.source.type)
-        value = thread.load(self._at(self.source, self.element, index)) if is_copy else self._pattern()
-        thread.store(self._at(self.target, self.element, index), value)
-
-    def _pattern(self) -> Def:
+    def _write(self, thread: Thread, index: Number, path: Path = ()) -> None:
+        """The element at `index`, or the part of it at `path`."""
         world = self.world
-        byte = world.call("%core.bitcast", world.idx(world.nat_lit(256)), world.call("%autodiff.stop", self.source))
-        bits = world.idx(world.nat_lit((1 << 8 * runtime_layout(self.element).size) % (1 << 64)))
+        target = address(world, self._at(self.target, self.element, index), path)
+        if is_pointer(self.source.type):
+            thread.store(target, thread.load(address(world, self._at(self.source, self.element, index), path)))
+        else:
+            thread.store(target, self._pattern(pointee(world, target.type)))
+
+    def _pattern(self, type: Def) -> Def:
+        world = self.world
+        if is_tuple(type):
+            return world.tuple([self._pattern(field) for field in world.fields(type)])
+        constant = self.source if isinstance(self.source, Lit) else world.call("%autodiff.stop", self.source)
+        byte = world.call("%core.bitcast", world.idx(world.nat_lit(256)), constant)
+        bits = world.idx(world.nat_lit((1 << 8 * runtime_layout(type).size) % (1 << 64)))
         repeated = world.call("%core.bitcast", bits, (word(world, byte) * 0x0101010101010101).node)
-        return world.call("%core.bitcast", self.element, repeated)
+        return world.call("%core.bitcast", type, repeated)
 
-    def _finish(self, thread: Thread, done: Number) -> None:
-        world = self.world
+    def _finish(self, thread: Thread, count: Number) -> None:
+        """The size may end within an element. Its whole fields may have gradients, and C does the rest."""
+        world, done = self.world, count * runtime_layout(self.element).size
+        for path in paths(world, self.element, leaves(self.element)) if is_tuple(self.element) else ():
+            is_inside = (word(world, self.size) - done).test("uge", _end_of(self.element, path))
+            when(thread, is_inside, partial(self._write, index=count, path=path))
 
         def advanced(pointer: Def) -> Def:
             return world.call("%core.bitcast", pointer.type, self._at(pointer, world.idx(world.nat_lit(256)), done))
@@ -96,13 +111,39 @@ class Filling:
         return address(world, row, [index.node])
 
 
-def is_large_fill(world: World, effect: Def) -> bool:
-    value = operands_of(world, effect)[1] if isinstance(effect, App) and is_op(effect, "%mem.store") else None
+def _end_of(type: Def, path: Path) -> int:
+    """The offset just past a field."""
+    start = 0
+    for index in path:
+        type, offset = member_at(type, index.value if isinstance(index, Lit) else 0)
+        start += offset
+    return start + runtime_layout(type).size
+
+
+def is_large_store(world: World, effect: Def) -> bool:
+    """Whether `effect` stores a large value that is better written in a loop than taken apart."""
+    if not (isinstance(effect, App) and is_op(effect, "%mem.store")):
+        return False
+    value = operands_of(world, effect)[1]
+    return is_large(value.type) and (_has_large_pack(value) or _source_of(world, effect) is not None)
+
+
+def _has_large_pack(value: Def) -> bool:
+    if isinstance(value, Tuple):
+        return any(map(_has_large_pack, value.ops))
     return isinstance(value, Pack) and is_large(value.type)
 
 
-class FillLoops(BlockRewriter):
-    """Writes out the given stores of large packs."""
+def _source_of(world: World, store: App) -> Def | None:
+    """The pointer that the stored value has just been loaded from."""
+    mem, _, value = world.parts(store.arg)
+    load = value.tuple if isinstance(value, Extract) else None
+    is_copy = isinstance(load, App) and is_op(load, "%mem.load") and mem is world.part(load, 0)
+    return operands_of(world, load)[0] if isinstance(load, App) and is_copy else None
+
+
+class StoreLoops(BlockRewriter):
+    """Writes out the given large stores."""
 
     def __init__(self, world: World, stores: set[Def]) -> None:
         super().__init__(world)
@@ -112,20 +153,47 @@ class FillLoops(BlockRewriter):
         if old not in self.stores:
             return super().effect(old)
         pointer, value = [self.rewrite(operand) for operand in operands_of(self.world, old)]
-        self.world.here = old.span
-        self._fill(self.thread, pointer, value)
+        source, self.world.here = _source_of(self.world, old), old.span
+        if source:
+            self._copy(self.thread, pointer, self.rewrite(source))
+        else:
+            self._fill(self.thread, pointer, value)
         return None
 
     def _fill(self, thread: Thread, pointer: Def, value: Def) -> None:
         world = self.world
-        if not (isinstance(value, Pack) and is_large(value.type)):
-            return thread.store(pointer, value)
 
-        def write(body: Thread, index: Number) -> None:
-            position = world.call("%core.conv.u", value.size, index.node)
-            self._fill(body, address(world, pointer, [position]), value.body)
+        def fill_part(body: Thread, index: Def) -> None:
+            self._fill(body, address(world, pointer, [index]), world.extract(value, index))
 
-        return _repeat(thread, word(world, value.size), write)
+        if not _has_large_pack(value):
+            thread.store(pointer, value)
+        elif isinstance(value, Pack):
+            _repeat(thread, word(world, value.size), lambda body, i: fill_part(body, _index(value.size, i)))
+        else:
+            for index in indices(world, value.type):
+                fill_part(thread, index)
+
+    def _copy(self, thread: Thread, target: Def, source: Def) -> None:
+        world, type = self.world, pointee(self.world, target.type)
+
+        def copy_part(body: Thread, index: Def) -> None:
+            self._copy(body, address(world, target, [index]), address(world, source, [index]))
+
+        if not is_large(type):
+            thread.store(target, thread.load(source))
+        elif isinstance(type, Arr):
+            count, downwards = word(world, type.size), word(world, source).test("ul", word(world, target))
+            _repeat(  # as `memmove` does, since the arrays may overlap
+                thread, count, lambda body, i: copy_part(body, _index(type.size, i.choose(downwards, count - 1 - i, i)))
+            )
+        else:
+            for index in indices(world, type):
+                copy_part(thread, index)
+
+
+def _index(size: Def, counter: Number) -> Def:
+    return counter.world.call("%core.conv.u", size, counter.node)
 
 
 def _repeat(thread: Thread, count: Number, action: Callable[[Thread, Number], None]) -> None:

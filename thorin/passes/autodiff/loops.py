@@ -49,7 +49,7 @@ class Loops:
         for header in reversed(self._tree.order):
             if loop := self._counted(header):
                 self.by_header[header] = loop
-                self.innermost = dict.fromkeys(loop.blocks, loop) | self.innermost
+                self.innermost |= {block: loop for block in loop.blocks if block not in self.innermost}
         self.by_entry = {loop.entry: loop for loop in self.by_header.values()}
         self.by_exit = {loop.exit: loop for loop in self.by_header.values()}
 

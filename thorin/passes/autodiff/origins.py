@@ -51,7 +51,7 @@ class Address(NamedTuple):
     path: Path = None
     element: Def | None = None  # the type of the elements that it sees the memory as; None for bytes
     is_recast: bool = False  # to elements that are made of other types
-    stop: Def | None = None  # the `%autodiff.stop` that it went through
+    stop: Def | None = None  # the first `%autodiff.stop` that it went through
 
     @property
     def is_live(self) -> bool:
@@ -70,6 +70,7 @@ class Origins:
     def __init__(self, region: Region) -> None:
         self.region, self.world = region, region.world
         self.types: dict[Origin, dict[Def, None]] = defaultdict(dict)  # the scalars in it, as declared or accessed
+        self.further_stops: dict[Def, dict[Def, None]] = defaultdict(dict)  # that a pointer meets after its first
         self._recast: dict[Origin, dict[Def, None]] = defaultdict(dict)  # those that were accessed through a cast
         self._given: dict[Origin, list[Def]] = {}  # to the unknown code that made a pointer
         self._facts: dict[Hashable, Facts] = defaultdict(set)  # of roots, of gates, and of the memory of origins
@@ -206,7 +207,12 @@ class Origins:
             found = _within(self._contents(origin, result.type), address.path)
         if not all(map(is_pointer, self.overlaid(address))):  # it may have been copied as a number
             found.add((None, Address(Origin(Kind.FORGED, result))))
-        return {(path, held._replace(stop=held.stop or address.stop)) for path, held in found}
+        return {(path, self._stopped(held, address.stop)) for path, held in found}
+
+    def _stopped(self, address: Address, stop: Def | None) -> Address:
+        if address.stop and stop:
+            self.further_stops[address.stop][stop] = None
+        return address._replace(stop=address.stop or stop)
 
     # Pure nodes
 
@@ -238,9 +244,11 @@ class Origins:
             pointer, index = self.world.parts(call.arg)
             return {((), a._replace(path=_joined(a.path, _step(index)))) for _, a in self._in(pointer)}
         if is_op(call, "%autodiff.stop"):
-            return {(path, address._replace(stop=address.stop or call)) for path, address in self._in(call.arg)}
+            return {(path, self._stopped(address, call)) for path, address in self._in(call.arg)}
         if holds_pointer(call.arg.type):
             return self._cast(call.arg, call)
+        if is_op(call, "%core.bitcast") and isinstance(call.arg, Lit) and call.arg.value == 0:
+            return set()  # null
         if not self.region.home(call):
             return {(None, Address(CAPTURED))}
         return {(None, Address(Origin(Kind.FORGED if is_op(call, "%core.bitcast") else Kind.OUTSIDE, call)))}
@@ -260,8 +268,10 @@ class Origins:
         return {((), cast(address)) for _, address in self._in(value)}
 
 
-def _age(address: Address) -> int:
-    return address.origin.node.gid if address.origin.node else 0
+def _age(address: Address) -> list[int]:
+    """An order that is the same in each run."""
+    nodes = address.origin.node, address.element, address.stop
+    return [*[node.gid if node else 0 for node in nodes], address.origin.kind.value, address.is_recast]
 
 
 def _pointers_in(type: Def) -> list[tuple[Path, Def]]:
