@@ -146,12 +146,15 @@ def slopes(text, *args):
     return program(MEMORY + text).gradient("f", 0)(*args)[1]
 
 
-def test_a_copy_routine_may_be_chosen_at_run_time():
-    text = """.fun .extern f(mem: M, p: P, which: .Bool): [M, R] =
-        .let (`mem, q) = %mem.slot (R, 0) (mem, 0);
-        .ret (`mem, _) = (memcpy, memmove)#which $ (mem, %core.bitcast Bytes q, %core.bitcast Bytes p, 8I64);
-        return (%mem.load (mem, q));"""
-    assert slopes(text, np.ones(1), True)[0] == [1]
+def test_a_copy_routine_that_is_passed_as_a_value_is_refused():
+    text = """.fun .extern f(mem: M, p q: P, n: .I64): M =
+        .con loop(i: .I64, copy: .Fn [M, Bytes, Bytes, .I64] → [M, Bytes]) =
+            .con more() = loop (%core.wrap.add 0 (i, 1I64), memmove);
+            .con done() = .ret (`mem, _) = copy $ (mem, %core.bitcast Bytes q, %core.bitcast Bytes p, 8I64); return mem;
+            (done, more)#(%core.icmp.ul (i, n)) ();
+        loop (0I64, memcpy);"""
+    with pytest.raises(thorin.ThorinError, match="it has no rule"):
+        slopes(text, np.ones(1), np.ones(1), 1)
 
 
 def test_a_write_through_two_stops_clears():
