@@ -246,7 +246,7 @@ class Activity:
         return self._places(self.origins.behind(values))
 
     def _memory_given(self, args: list[Def]) -> list[Memory]:
-        """Bytes are taken for text."""
+        """Bytes have no tangent there. If they hold floats, those are `Hidden`."""
         return [place for place in self._memory_behind(args) if idx_size(place.type) != 256]
 
     # Diagnostics
