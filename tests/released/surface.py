@@ -17,8 +17,8 @@ MEMBERS = {
     "InternalError": "step",
     "Note": "__new__ message span",
     "Span": "file line column",
-    "World": """exports nat bool_type unit_type star idx sigma arr pi cn true false unit nat_lit lit index string top bot tuple
-        pack extract insert parts part lam define call app annex show error""",
+    "World": """exports nat bool_type unit_type star idx sigma arr pi cn true false unit nat_lit lit index string top
+        bot tuple pack extract insert parts part lam define call app annex show error""",
     "Def": "type ops name span",
     "App": "callee arg axiom args",
     "Lam": "var body foreign",
