@@ -67,8 +67,9 @@ def test_a_converted_program_with_a_tuple_parameter_is_left_alone():
 
 
 def test_a_form_of_ones_own_is_checked_after_the_one_that_it_builds_on():
-    small = Form("small", lambda world: thorin.Note("it is not"), builds_on=thorin.CLOSED)
+    small = Form(
+        "small", lambda world: thorin.CLOSED.violation(world) or thorin.Note("it is not"), builds_on=thorin.CLOSED
+    )
     module = thorin.parse(IN_A_TUPLE)
     with pytest.raises(thorin.ThorinError, match="must be small, but it is not"):
         module.run(thorin.Pass("mine", print, needs=(small,)))
-    assert thorin.CLOSED.violation(module.world) is None

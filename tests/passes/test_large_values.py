@@ -76,6 +76,12 @@ PROGRAMS = {
         """,
         12,
     ),
+    "a case that is never made": (
+        f"""{F} .let (`mem, cell) = %data.array (mem, 1I64, %data.inject (Row, .I32) 1_2 n);
+        .let (`mem, sum) = %data.read (mem, cell, 0I64);
+        return (mem, %data.payload sum 1_2);""",
+        3,
+    ),
     "in a sum, a box and a cell": (
         f"""
         .let Cases = ([], Row, .I32);

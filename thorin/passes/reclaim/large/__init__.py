@@ -9,7 +9,8 @@ is dead, so that `.ins` can write in place. Only C, and an operation that we do 
 from __future__ import annotations
 
 from thorin.dialects.base.layout import is_large
-from thorin.ir.nodes import Def, Pi, Tuple
+from thorin.ir.nodes import Def, Pi, Tuple, is_op
+from thorin.ir.types import members
 from thorin.ir.walk import nodes
 from thorin.ir.world import World
 from thorin.passes.reclaim.large.boxing import Boxing
@@ -21,5 +22,10 @@ def box_large_values(world: World) -> None:
 
 
 def first_large_value(world: World) -> Def | None:
-    large = (node for node in nodes(world.exports.values()) if node.type and is_large(node.type))
+    large = (node for node in nodes(world.exports.values()) if node.type and _needs_record(node.type))
     return next((node for node in large if not (isinstance(node, Tuple) and isinstance(node.ops[0].type, Pi))), None)
+
+
+def _needs_record(type: Def) -> bool:
+    """A sum has a record for a large case, even if the program makes no value of that case."""
+    return is_large(type) or (is_op(type, "%data.Sum") and any(map(is_large, members(type))))
