@@ -84,7 +84,7 @@ def test_clashing_names_are_numbered_but_symbols_stay():
         """)
     )
     assert ".con f_1(x: .Nat)" in text and ".con .extern f(x: .Nat)" in text
-    assert "c_1 (x_1, x)" in text and text.count(".ccon c ") == 2
+    assert "c_1 (x_1, x)" in text and ".ccon c " in text and '.ccon "c" c_1 ' in text
 
 
 def test_the_order_of_commutative_operands_does_not_depend_on_node_numbers():
