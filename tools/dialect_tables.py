@@ -29,7 +29,7 @@ def section(dialect: str) -> str:
         comment = " ".join(re.findall(r"^/// (.*)", text[end : decl.start], re.MULTILINE))
         end = decl.end
         name, signature = describe(decl, text)
-        if not (name.startswith("%") or dialect == Registry.implicit):
+        if not (name.startswith("%") or name in Registry().get(dialect).plain_names):
             private[name] = signature.removeprefix(" = ")
             continue
         if comment or not rows:

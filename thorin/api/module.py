@@ -266,12 +266,15 @@ class Module:
             return Gradient(self.world, function, wrt, self._scratch, partial(self.jit, level, link=_paths(link)))
 
     def _prepare_interpreter(self) -> None:
-        """A derivative is the one thing that the interpreter cannot run as it is written."""
+        """Run the passes that define what the interpreter cannot run as it is written."""
+        from thorin.backends.interpreter.plans import needs_lowering
         from thorin.passes.autodiff import DIFFERENTIATED
 
         with self._working():
             if DIFFERENTIATED.violation(self.world):
                 self.run("mem-normalize", "autodiff")
+            elif needs_lowering(self.world):
+                self.run("lower")
 
     def _read(self, source: Source, path: Path | None, edition: str | None, observers: Sequence[Observer] = ()) -> None:
         if edition is not None and edition not in EDITIONS:

@@ -3,7 +3,7 @@
 from thorin.dialects.base import built_in
 from thorin.ir.nodes import Lam
 
-dialect = built_in("compile", __file__)
+dialect = built_in("compile", __file__, plain_names=["optimization_phase", "default_core_pipeline"])
 
 
 def is_pipeline(lam: Lam) -> bool:

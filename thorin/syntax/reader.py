@@ -20,6 +20,8 @@ from thorin.syntax.scopes import Scopes
 
 
 class DialectSource(Protocol):
+    plain_names: tuple[str, ...]
+
     def source(self) -> Source:
         """Its declarations. Raises `ThorinError` if it can be imported but not used."""
 
@@ -27,7 +29,7 @@ class DialectSource(Protocol):
 
 
 class Loader(Protocol):
-    """Finds dialects. The one named `implicit` is searched for every name that is otherwise unknown."""
+    """Finds dialects. The one named `implicit` is searched for every `%` name that is otherwise unknown."""
 
     implicit: str
 
@@ -48,7 +50,8 @@ class Reader:
         self.imported: dict[Path, bool] = {}  # False while the file is still being read
         self.constants = literals.constants(world)
         self.scopes = Scopes()
-        self._dialects: set[str] = set()
+        self._dialects: set[str] = set()  # those that are loaded
+        self._in_sight = [loader.implicit]  # those whose plain names a file may use
         self._respelled: dict[str, Def] = {}
         self._left_holes = False
         world.load_annex = self._annex
@@ -104,7 +107,9 @@ class Reader:
     def _file_as(self, edition: Edition, source: Source, path: Path | None) -> None:
         module = edition.parse(source, self.world.limits)
         for name in module.imports:
-            if name.text not in edition.ignored_imports and not self.loader.exists(name.text):
+            if self.loader.exists(name.text):
+                self._in_sight.append(name.text)
+            elif name.text not in edition.ignored_imports:
                 self._import(name.text, edition.suffix, path, Span(source, name.start, name.end))
         self._elaborate(source, module, edition, self.scopes)
         ast.dismantle(module)
@@ -159,7 +164,11 @@ class Reader:
                 self._load(hints.closest(dialect, self.loader.names()) or "")
 
     def _native(self, name: str) -> Def | None:
-        for dialect in name[1:].partition(".")[0] if name.startswith("%") else "", self.loader.implicit:
+        if name.startswith("%"):
+            homes = [name[1:].partition(".")[0], self.loader.implicit]
+        else:
+            homes = [dialect for dialect in self._in_sight if name in self.loader.get(dialect).plain_names]
+        for dialect in homes:
             if name not in self.world.annexes:
                 self._load(dialect)
         return self.world.annexes.get(name)
@@ -182,7 +191,7 @@ class Reader:
         self._dialects.add(name)
         self._elaborate(source, _parse_builtin(source), NATIVE, scopes, dialect.meaning)
         for text, binding in scopes.visible.items():
-            if text.startswith("%") or name == self.loader.implicit:
+            if text.startswith("%") or text in dialect.plain_names:
                 self.world.annexes[text] = binding.value
         self.world.here = here
 

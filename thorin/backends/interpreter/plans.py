@@ -19,7 +19,7 @@ from thorin.dialects.direct import is_call, is_pure_call, makes_call
 from thorin.dialects.mem import holds_token
 from thorin.ir.free import EMPTY
 from thorin.ir.nodes import App, Axiom, Def, Lam, Lit, Pack, Tuple, is_cn, is_op, is_type, uncurry
-from thorin.ir.walk import post_order, reachable
+from thorin.ir.walk import nodes, post_order, reachable
 from thorin.ir.world import World
 
 HERE = 1 << 62  # the age of a node that has a value of its own in each lambda that uses it
@@ -122,6 +122,17 @@ class Plans(dict[Def, Plan]):
                 known = any([self._is_volatile(op) for op in node.ops])  # noqa: C419
             self._volatile[node] = known
         return known
+
+
+def needs_lowering(world: World) -> bool:
+    """Whether some operation has only `lower`, but cannot be replaced alone: it is a type, or not yet specialized."""
+    calls = [node for node in nodes(world.exports.values()) if isinstance(node, App) and _only_lowers(meaning_of(node))]
+    return any(is_type(call) or world.free.of(call.callee) is not EMPTY for call in calls)
+
+
+def _only_lowers(meaning: object) -> bool:
+    runs = any(_overrides(meaning, method) for method in (Op.evaluate, Op.transfer, Effect.execute))
+    return _overrides(meaning, Op.lower) and not runs
 
 
 def transfers(meaning: object) -> bool:

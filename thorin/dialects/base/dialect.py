@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,10 +13,14 @@ OpClass = TypeVar("OpClass", bound=Callable[[str], Op])
 
 
 class Dialect:
-    """A set of operations. `declarations` is their Thorin text, or the file that holds it."""
+    """A set of operations. `declarations` is their Thorin text, or the file that holds it.
 
-    def __init__(self, name: str, declarations: str | Path | None = None) -> None:
+    A name without `%` is private to that text, unless it is one of the `plain_names`, which an import brings along.
+    """
+
+    def __init__(self, name: str, declarations: str | Path | None = None, *, plain_names: Iterable[str] = ()) -> None:
         self.name = name
+        self.plain_names = tuple(plain_names)
         self._declarations = declarations
         self._ops: dict[str, Callable[[str], Op]] = {}
 
@@ -47,6 +51,6 @@ def declarations_file(dialect: Dialect) -> Path | None:
     return dialect._declarations if isinstance(dialect._declarations, Path) else None
 
 
-def built_in(name: str, module_file: str) -> Dialect:
+def built_in(name: str, module_file: str, plain_names: Iterable[str] = ()) -> Dialect:
     """The dialect that is declared in `NAME.thorin`, next to its module."""
-    return Dialect(name, Path(module_file).with_name(f"{name}.thorin"))
+    return Dialect(name, Path(module_file).with_name(f"{name}.thorin"), plain_names=plain_names)

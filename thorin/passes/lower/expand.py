@@ -110,11 +110,18 @@ def _is_partial(node: Def) -> bool:
     return missing > 0 and not is_static(node.type)
 
 
+def _lowers(world: World, operation: App) -> bool:
+    meaning, world.here = meaning_of(operation), operation.span
+    try:
+        return bool(meaning and meaning.lower(world, operation))
+    except ThorinError:  # specialization may yet mend it; if not, the pass reports it
+        return True
+
+
 def unexpanded(world: World, graph: Iterable[Def]) -> Note | None:
     for node in graph:
         if isinstance(node, App):
-            meaning, world.here = node.axiom and meaning_of(node), node.span
-            if meaning and meaning.lower(world, node):
+            if node.axiom and _lowers(world, node):
                 return Note(f"`{world.show(node)}` has no run-time form", node.span)
             operands = node.ops[1:]
         elif isinstance(node, Lam):
