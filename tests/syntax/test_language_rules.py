@@ -232,7 +232,6 @@ INVALID = [
     (".con g(x: A) = .con .extern h() = k x; h ();", "free variables"),
     (".lam g(m: .Nat): .Nat = (g (%core.nat.add (m, 1)), 0)#c; .let v = g n;", "--max-unfolding"),
     (".let v = %matrix.Mat;", "not supported"),
-    (".let v = %regex.any;", "not supported"),
 ]
 
 # Each is the body of `f` in the two editions.

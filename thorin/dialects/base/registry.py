@@ -7,7 +7,7 @@ from importlib import import_module
 from thorin.dialects.base.dialect import Dialect
 from thorin.ir.source import Source, ThorinError
 
-BUILT_IN = "affine autodiff clos compile core data demo direct ffi heap io large math mem refly static".split()
+BUILT_IN = "affine autodiff clos compile core data demo direct ffi heap io large math mem refly regex static".split()
 
 
 class _Unsupported(Dialect):
@@ -21,7 +21,7 @@ class Registry:
     implicit = "compile"
 
     def __init__(self) -> None:
-        self._dialects: dict[str, Dialect] = {name: _Unsupported(name) for name in ("matrix", "regex")}
+        self._dialects: dict[str, Dialect] = {name: _Unsupported(name) for name in ("matrix",)}
         self._dialects["opt"] = Dialect("opt", "// It only picks a pipeline, which has no meaning here.")
 
     def exists(self, name: str) -> bool:
