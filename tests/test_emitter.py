@@ -142,3 +142,13 @@ def test_a_loop_fills_memory_in_a_high_address_space():
     data = bytearray(100)
     thorin.parse(text).jit().f(data, 99)
     assert data == b"\7" * 99 + b"\0"
+
+
+def test_the_size_top_is_64_bits_at_run_time():
+    text = """
+    .fun next(n: .Nat, x: .Idx n): .I64 = return (%core.conv.u 0 (%core.wrap.add 0 (x, %core.idx n 0 1)));
+    .fun .extern f(x: .I64): .I64 = .ret y = next $ (⊤:.Nat, x); next ((⊤:.Nat, y), return);
+    """
+    module = thorin.parse(text)
+    assert module.jit(0).f(40) == module.jit(2).f(40) == module.call("f", 40) == 42
+    assert "i64 undef" not in module.to_llvm(0)

@@ -127,6 +127,8 @@ class Instructions(ABC):
         """Left to the subclass that knows the calling conventions."""
 
     def _compute(self, node: Def) -> str:
+        if isinstance(node, Top) and node.type is self.world.nat:
+            return "0"  # as a size that is passed at run time, it stands for 64 bits
         if isinstance(node, Bot | Top) or self.type(node.type) == "{}":  # a token too, whose effect has been emitted
             return "zeroinitializer" if holds_reference(node.type) else "undef"  # a reference may still be counted
         if isinstance(node, App) and (meaning := meaning_of(node)):
