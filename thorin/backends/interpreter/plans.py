@@ -18,7 +18,7 @@ from thorin.dialects.base import Effect, Op, is_effect, meaning_of
 from thorin.dialects.direct import is_call, is_pure_call, makes_call
 from thorin.dialects.mem import holds_token
 from thorin.ir.free import EMPTY
-from thorin.ir.nodes import App, Axiom, Def, Lam, Lit, Pack, Tuple, is_cn, is_op, is_type, uncurry
+from thorin.ir.nodes import App, Axiom, Def, Lam, Lit, Pack, Pi, Tuple, is_cn, is_op, is_type, uncurry
 from thorin.ir.walk import nodes, post_order, reachable
 from thorin.ir.world import World
 
@@ -125,9 +125,17 @@ class Plans(dict[Def, Plan]):
 
 
 def needs_lowering(world: World) -> bool:
-    """Whether some operation has only `lower`, but cannot be replaced alone: it is a type, or not yet specialized."""
-    calls = [node for node in nodes(world.exports.values()) if isinstance(node, App) and _only_lowers(meaning_of(node))]
-    return any(is_type(call) or world.free.of(call.callee) is not EMPTY for call in calls)
+    """Whether some operation has only `lower`, but cannot be replaced alone.
+
+    It is a type, is not yet specialized, has effects that must be put in order, or is used as a value.
+    """
+    graph = nodes(world.exports.values())
+    calls = [node for node in graph if isinstance(node, App) and _only_lowers(meaning_of(node))]
+    if any(is_type(call) or holds_token(call.type) or world.free.of(call.callee) is not EMPTY for call in calls):
+        return True
+    values = {op for node in graph for op in ([node.arg] if isinstance(node, App) else node.ops)}
+    heads = [uncurry(value)[0] for value in values if isinstance(value.type, Pi)]
+    return any(isinstance(head, Axiom) and _only_lowers(head.meaning) for head in heads)
 
 
 def _only_lowers(meaning: object) -> bool:
