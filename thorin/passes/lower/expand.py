@@ -9,7 +9,7 @@ from thorin.dialects.direct import makes_call
 from thorin.ir.assign import MAX_WRITTEN_OUT
 from thorin.ir.nodes import App, Axiom, Def, Extract, Lam, Lit, Pack, Pi, Tuple
 from thorin.ir.rewrite import Rewriter
-from thorin.ir.source import LimitError, Note, ThorinError
+from thorin.ir.source import LimitError, Note, Span, ThorinError
 from thorin.ir.world import World
 from thorin.passes.lower.specialize import Specializer, is_static
 
@@ -22,6 +22,7 @@ class Expansion(Rewriter):
         self.specializer = Specializer(world)
         self.depths: dict[Def, int] = {}  # how many specializations led to each lambda
         self.depth = 0
+        self.body_span: Span | None = None  # of the lambda being filled
         self._calls: dict[Def, bool] = {}
 
     def run(self) -> None:
@@ -34,6 +35,8 @@ class Expansion(Rewriter):
         world = self.world
         world.here = old.span
         if _is_partial(old):
+            if isinstance(old, Axiom):  # its own position is in its dialect
+                world.here = self.body_span
             return self.rewrite(self._as_lambda(old))
         if isinstance(old, App) and old.axiom:
             meaning = meaning_of(old)
@@ -63,7 +66,7 @@ class Expansion(Rewriter):
         return new
 
     def fill(self, old: Lam, new: Lam) -> None:
-        self.depth = self.depths[old]
+        self.depth, self.body_span = self.depths[old], old.body.span
         body = old.body
         if body.type is self.world.never and not isinstance(body, App | Extract):
             body = self._trap()
