@@ -12,7 +12,7 @@ from thorin.dialects.base import Dialect, Op
 from thorin.dialects.regex.dfa import Dfa, determinize
 from thorin.dialects.regex.expression import Reader
 from thorin.dialects.regex.limits import TooLarge
-from thorin.dialects.regex.matcher import call_matcher, matcher
+from thorin.dialects.regex.matcher import call_matcher, compile_matcher
 from thorin.dialects.regex.minimal import minimize
 from thorin.dialects.regex.nfa import Nfa
 from thorin.ir.nodes import App, Def, Lam
@@ -28,18 +28,21 @@ class Match(Op):
 
     def __init__(self, sub: str) -> None:
         super().__init__(sub)
-        self._matchers: dict[Def, Lam] = {}
+        self._matchers: dict[Def, Lam | ThorinError] = {}  # a refusal too, which may have taken long
 
     def lower(self, world: World, call: App) -> Def:
         assert isinstance(call.callee, App)
         regex, size = call.callee.callee, call.callee.arg
         if regex not in self._matchers:
             try:
-                self._matchers[regex] = matcher(world, automaton(world, regex))
+                self._matchers[regex] = compile_matcher(world, automaton(world, regex))
             except ThorinError as error:
-                error.notes.append(Note("it is matched here", call.span))
-                raise
-        return call_matcher(world, self._matchers[regex], size, call.arg)
+                self._matchers[regex] = error
+        matcher = self._matchers[regex]
+        if isinstance(matcher, ThorinError):
+            notes = [] if call.span == matcher.span else [Note("it is matched here", call.span)]
+            raise ThorinError(matcher.message, matcher.span, *notes)
+        return call_matcher(world, matcher, size, call.arg)
 
 
 def automaton(world: World, regex: Def) -> Dfa:

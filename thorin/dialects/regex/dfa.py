@@ -50,12 +50,12 @@ class _Subsets:
     def _edges(self, subset: Subset) -> dict[int, ByteSet]:
         moves: dict[ByteSet, list[int]] = defaultdict(list)
         for state in subset:
-            for bytes, target in self.nfa.moves[state]:
-                moves[bytes].append(target)
+            for members, target in self.nfa.moves[state]:
+                moves[members].append(target)
         edges: dict[int, ByteSet] = defaultdict(int)
         for alike in byte_sets.classes(moves):
             self.steps.spend(len(moves))
-            if targets := [target for bytes, reached in moves.items() if bytes & alike for target in reached]:
+            if targets := [target for members, reached in moves.items() if members & alike for target in reached]:
                 edges[self._number(self._closure(targets))] |= alike
         return dict(edges)
 

@@ -19,7 +19,7 @@ from thorin.ir.world import World
 # The forms compare by identity, since they share their parts as the graph does.
 @frozen(eq=False)
 class Class:
-    bytes: ByteSet
+    members: ByteSet
 
 
 @frozen(eq=False)
@@ -47,10 +47,6 @@ Expression = Class | Sequence | Choice | Repetition | Departure
 EMPTY = Sequence([])
 
 _NAMED = {"d": digits, "w": digits + ascii_letters + "_", "s": "\t\n\r "}
-_CONSTANTS: dict[str, Expression] = {"%regex.empty": EMPTY, "%regex.any": Class(ANY)}
-for letter, members in _NAMED.items():
-    _CONSTANTS[f"%regex.cls.{letter}"] = Class(byte_sets.of(members.encode()))
-    _CONSTANTS[f"%regex.cls.{letter.upper()}"] = Class(ANY & ~byte_sets.of(members.encode()))
 
 
 class Reader:
@@ -61,15 +57,20 @@ class Reader:
 
     def read(self, node: Def, user: Def | None = None) -> Expression:
         """`user` is the operator that has `node` as an operand."""
+        self._operands.spend()
         if node not in self._known:
-            self._operands.spend()
             self._known[node] = self._form(node, user or node)
         return self._known[node]
 
     def _form(self, node: Def, user: Def) -> Expression:
         match node:
-            case Axiom(name) if name in _CONSTANTS:
-                return _CONSTANTS[name]
+            case Axiom("%regex.empty"):
+                return EMPTY
+            case Axiom("%regex.any"):
+                return Class(ANY)
+            case Axiom(name) if name.startswith("%regex.cls."):
+                members = byte_sets.of(_NAMED[name[-1].lower()].encode())
+                return Class(members if name[-1].islower() else ANY & ~members)
             case App(Axiom("%regex.lit"), byte):
                 return self._range([byte], node)
             case App(Axiom("%regex.range"), bounds):
@@ -89,7 +90,7 @@ class Reader:
             case App(Axiom("%regex.not_" | "%regex.complement" as name), body):
                 negated = self.read(body, node)
                 if isinstance(negated, Class):
-                    return Class(ANY & ~negated.bytes)
+                    return Class(ANY & ~negated.members)
                 if name == "%regex.not_":
                     return Departure(negated)
                 classes = "a byte, a range, `any`, a `cls`, or a `disj` or negation of classes"
@@ -101,22 +102,14 @@ class Reader:
         return Class(byte_sets.between(min(values), max(values)))
 
     def _choice(self, count: int, operands: Def, user: Def) -> Expression:
-        if self._are_alike(operands):
-            parts = [self.read(self.world.part(operands, 0), user)]
-        else:
-            parts = self._parts(count, operands, user)
-        sets = [part.bytes for part in parts if isinstance(part, Class)]
+        are_alike = isinstance(operands, Pack) and self.world.part(operands, 0) is operands.body
+        parts = self._parts(1 if are_alike else count, operands, user)
+        sets = [part.members for part in parts if isinstance(part, Class)]
         return Class(reduce(or_, sets, 0)) if len(sets) == len(parts) else Choice(parts)
 
     def _parts(self, count: int, operands: Def, user: Def) -> list[Expression]:
-        self._operands.spend(count)  # first, since a pack may have any size
-        if self._are_alike(operands):
-            return [self.read(self.world.part(operands, 0), user)] * count
-        return [self.read(operand, user) for operand in self.world.parts(operands)]
-
-    def _are_alike(self, operands: Def) -> bool:
-        """Whether they are a pack that does not use its index."""
-        return isinstance(operands, Pack) and self.world.part(operands, 0) is operands.body
+        self._operands.require(count)  # a pack may have any size
+        return [self.read(self.world.part(operands, position), user) for position in range(count)]
 
     def _literal(self, node: Def, user: Def) -> int:
         if not isinstance(node, Lit):

@@ -10,7 +10,7 @@ class Limit(NamedTuple):
     excess: str
 
 
-OPERANDS = Limit(100_000, "written out, it passes the limit of {:,} operands")
+OPERANDS = Limit(50_000, "written out, it passes the limit of {:,} operands")
 STATES = Limit(10_000, "its automaton passes the limit of {:,} states")
 STEPS = Limit(2_000_000, "building its automaton passes the limit of {:,} steps")
 
@@ -23,7 +23,10 @@ class Allowance:
     def __init__(self, limit: Limit) -> None:
         self._limit, self._left = limit, limit.amount
 
-    def spend(self, amount: int = 1) -> None:
-        self._left -= amount
-        if self._left < 0:
+    def require(self, amount: int) -> None:
+        if amount > self._left:
             raise TooLarge(self._limit.excess.format(self._limit.amount))
+
+    def spend(self, amount: int = 1) -> None:
+        self.require(amount)
+        self._left -= amount

@@ -11,13 +11,13 @@ from hashlib import sha256
 from thorin.dialects.regex import byte_sets
 from thorin.dialects.regex.byte_sets import ByteSet
 from thorin.dialects.regex.dfa import Dfa, State
-from thorin.ir.nodes import Def, Lam
+from thorin.ir.nodes import Def, Lam, Lit
 from thorin.ir.world import World
 
 MAX_CODED_EDGES = 100
 
 
-def matcher(world: World, dfa: Dfa) -> Lam:
+def compile_matcher(world: World, dfa: Dfa) -> Lam:
     """A `.Fn [%mem.M, Str ⊤, .I64] → [%mem.M, .Bool, .I64]`."""
     is_small = sum(len(state.edges) for state in dfa) <= MAX_CODED_EDGES
     return _Code(world).build(dfa) if is_small else _Table(world).build(dfa)
@@ -28,6 +28,8 @@ def call_matcher(world: World, function: Lam, size: Def, arg: Def) -> Def:
     operands, done = world.parts(function.var)
     types = world.tuple([operands.type, done.type.ops[0]])
     mem, text, start = world.parts(arg)
+    if isinstance(size, Lit) and size.value < 2:  # no array has these sizes, so `⊤` does not match them
+        text = world.call("%core.bitcast", world.part(operands, 1).type, text)
     arg = world.tuple([mem, text, world.call("%core.conv.u", world.nat_lit(0), start)])
     mem, matched, end = world.parts(world.call("%direct.cps2ds", types, function, arg))
     return world.tuple([mem, matched, world.call("%core.conv.u", size, end)])

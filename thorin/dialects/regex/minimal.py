@@ -14,18 +14,18 @@ from thorin.dialects.regex.dfa import Dfa, State
 
 def minimize(dfa: Dfa) -> Dfa:
     block_of = _Partition(dfa).refine()
-    members: dict[int, State] = {}  # one for each block, the start first
+    samples: dict[int, State] = {}  # one state of each block, the start first
     for state, block in zip(dfa, block_of, strict=True):
-        members.setdefault(block, state)
-    numbers = {block: number for number, block in enumerate(members)}
+        samples.setdefault(block, state)
+    numbers = {block: number for number, block in enumerate(samples)}
 
     def merged(state: State) -> State:
         edges: dict[int, ByteSet] = defaultdict(int)
-        for target, bytes in state.edges.items():
-            edges[numbers[block_of[target]]] |= bytes
+        for target, members in state.edges.items():
+            edges[numbers[block_of[target]]] |= members
         return State(state.accepts, dict(edges))
 
-    return [merged(state) for state in members.values()]
+    return [merged(state) for state in samples.values()]
 
 
 class _Partition:
@@ -35,8 +35,8 @@ class _Partition:
         self.incoming: list[list[tuple[int, ByteSet]]] = [[] for _ in dfa]
         for number, state in enumerate(dfa):
             self.blocks[state.accepts].add(number)
-            for target, bytes in state.edges.items():
-                self.incoming[target].append((number, bytes))
+            for target, members in state.edges.items():
+                self.incoming[target].append((number, members))
         self.pending = [0, 1]  # both, since a byte may also lead nowhere
 
     def refine(self) -> list[int]:
@@ -44,11 +44,11 @@ class _Partition:
         while self.pending:
             entering: dict[int, ByteSet] = defaultdict(int)
             for target in self.blocks[self.pending.pop()]:
-                for source, bytes in self.incoming[target]:
-                    entering[source] |= bytes
+                for source, members in self.incoming[target]:
+                    entering[source] |= members
             groups: dict[tuple[int, ByteSet], set[int]] = defaultdict(set)
-            for source, bytes in entering.items():
-                groups[self.block_of[source], bytes].add(source)
+            for source, members in entering.items():
+                groups[self.block_of[source], members].add(source)
             for group in groups.values():
                 self._split_off(group)
         return self.block_of

@@ -35,8 +35,8 @@ class Nfa:
 
     def _build(self, expression: Expression, then: int, way_out: int) -> int:
         match expression:
-            case Class(bytes):
-                return self._state([(bytes, then)] if way_out == _STAY else [(bytes, then), (ANY, way_out)], [])
+            case Class(members):
+                return self._state([(members, then)] if way_out == _STAY else [(members, then), (ANY, way_out)], [])
             case Sequence(parts):
                 for part in reversed(parts):
                     then = self._entry(part, then, way_out)
