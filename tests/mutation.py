@@ -14,12 +14,15 @@ from pathlib import Path
 from thorin.api.module import parse
 from thorin.ir.source import Limits, Source, ThorinError
 from thorin.syntax.diagnostics import render
-from thorin.syntax.lexer import FIXED, tokenize
+from thorin.syntax.edition2024 import LEXER
 
 ROOT = Path(__file__).parent.parent
 SECONDS = 20  # of processor time for one mutant
 LIMITS = Limits(unfolding=20_000)  # many mutants recurse for ever
-ODD_TOKENS = [*FIXED, *"0 1 -1 0_1 1_2 0I64 18446744073709551615 1e999 _ return %mem.M %mem.m () [] ⊥:.Nat".split()]
+ODD_TOKENS = [
+    *LEXER.fixed,
+    *"0 1 -1 0_1 1_2 0I64 18446744073709551615 1e999 _ return %mem.M %mem.m () [] ⊥:.Nat".split(),
+]
 
 
 class Hang(BaseException):
@@ -40,7 +43,7 @@ def valid_programs(paths=None):
 
 def mutate(text, rng):
     """Half of the mutations swap in a token of the same kind, so that they get past the parser."""
-    tokens = tokenize(Source("", text))
+    tokens = LEXER.tokenize(Source("", text))
     position = rng.randrange(len(tokens))
     token, following = tokens[position], tokens[(position + 1) % len(tokens)]
     if rng.random() < 0.5:

@@ -21,7 +21,7 @@ from thorin.ir.world import World
 from thorin.passes.manager import Manager, Observer, Pass, step
 from thorin.passes.top_level import settle_allocations
 from thorin.syntax import files
-from thorin.syntax.editions import EDITIONS
+from thorin.syntax.editions import SUFFIXES
 from thorin.syntax.printer import print_flat, print_program, show
 from thorin.syntax.reader import Reader
 
@@ -277,10 +277,10 @@ class Module:
                 self.run("lower")
 
     def _read(self, source: Source, path: Path | None, edition: str | None, observers: Sequence[Observer] = ()) -> None:
-        if edition is not None and edition not in EDITIONS:
-            raise ThorinError(f"unknown edition `{edition}`; there are {' and '.join(EDITIONS)}")
+        if edition is not None and edition not in SUFFIXES:
+            raise ThorinError(f"unknown edition `{edition}`; there are {', '.join(SUFFIXES)}")
         with self._working(observers), step("elaborate", self.world, observers), self._plugins.showing_declarations():
-            self._reader.read(source, path, EDITIONS[edition] if edition else None)
+            self._reader.read(source, path, edition)
             warn(self.world, self.world.reading.written)
             settle_allocations(self.world)
             self._trusted = dict(self.world.exports)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from thorin.dialects.base import Dialect
 from thorin.dialects.base.dialect import declarations_file
-from thorin.dialects.base.registry import BUILT_IN, Registry
+from thorin.dialects.base.registry import BUILT_IN, INTERNAL, RESERVED, Registry
 from thorin.ir.handmade import python_span
 from thorin.ir.source import Note, Source, ThorinError
 from thorin.passes.manager import Pass
@@ -41,12 +41,15 @@ class Plugins(Registry):
         return [file.resolve() for file in [*self._files, *map(declarations_file, self.dialects.values())] if file]
 
     def exists(self, name: str) -> bool:
-        if name and name not in self.dialects and not super().exists(name):
+        if name and name not in (*self.dialects, *RESERVED, *INTERNAL, "opt"):
             self.load_installed(name)
         return name in self.dialects or super().exists(name)
 
-    def get(self, name: str) -> Dialect:
-        return self.dialects.get(name) or super().get(name)
+    def layers(self, name: str) -> list[Dialect]:
+        """A plugin may be older than a built-in dialect of its name, whose other operations stay in sight."""
+        if name not in self.dialects:
+            return super().layers(name)
+        return [*(super().layers(name) if name in BUILT_IN else ()), self.dialects[name]]
 
     def names(self) -> list[str]:
         return sorted({*super().names(), *self.dialects})
@@ -106,7 +109,7 @@ class Plugins(Registry):
             raise ThorinError("it defines no `Pass` and no `Dialect`")
         for value in offered:
             if isinstance(value, Dialect):
-                if value.name in BUILT_IN or self.dialects.setdefault(value.name, value) is not value:
+                if value.name in RESERVED or self.dialects.setdefault(value.name, value) is not value:
                     raise ThorinError(f"there is another dialect named `{value.name}`")
             elif self.known_passes().get(value.name, value) is value:
                 self.passes[value.name] = value

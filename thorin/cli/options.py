@@ -13,12 +13,12 @@ from thorin.cli.report import report
 from thorin.cli.timing import Progress, Timer
 from thorin.ir.source import Limits, ThorinError
 from thorin.passes.manager import Observer
-from thorin.syntax.editions import EDITIONS
+from thorin.syntax.editions import SUFFIXES
 
 
 def add_input(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="the Thorin source, or - for standard input")
-    parser.add_argument("--edition", choices=sorted(EDITIONS), help="the syntax of FILE (default: detect it)")
+    parser.add_argument("--edition", choices=sorted(SUFFIXES), help="the syntax of FILE (default: detect it)")
     parser.add_argument(
         "-I", dest="search_path", action="append", default=[], metavar="DIR", help="look for imports here"
     )

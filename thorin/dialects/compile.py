@@ -1,10 +1,23 @@
 """`%compile`: names for the C++ compiler's pipelines. None of them has a meaning at run time."""
 
-from thorin.dialects.base import built_in
-from thorin.ir.nodes import Lam
+from __future__ import annotations
+
+from thorin.dialects.base import Op, built_in
+from thorin.dialects.base.registry import Registry
+from thorin.ir.nodes import App, Def, Lam, Lit
+from thorin.ir.world import World
 
 dialect = built_in("compile", __file__, plain_names=["optimization_phase", "default_core_pipeline"])
 
 
+@dialect.op("is_loaded")
+class IsLoaded(Op):
+    def fold(self, world: World, call: App) -> Def | None:
+        if call.arg.marks:
+            return None
+        name = "".join([chr(part.value) for part in world.parts(call.arg) if isinstance(part, Lit)])
+        return world.true if Registry().is_supported(name) else world.false
+
+
 def is_pipeline(lam: Lam) -> bool:
-    return lam.type.codom.name == "%compile.Pipeline"
+    return lam.type.codom.name in ("%compile.Pipeline", "%compile.Phase")

@@ -55,6 +55,28 @@ class Gid(Op):
         return world.nat_lit(call.arg.gid)
 
 
+@dialect.op("check")
+class Check(Op):
+    def fold(self, world: World, call: App) -> Def | None:
+        condition, x, text = world.parts(call.arg)
+        if condition is world.false:
+            raise world.error(f"the check {world.show(text)} fails")
+        return x if condition is world.true else None
+
+    def lower(self, world: World, call: App) -> Def:
+        raise world.error(f"the check {world.show(world.part(call.arg, 2))} cannot be decided at compile time")
+
+
+@dialect.op("equiv")
+class Equivalent(Op):
+    def fold(self, world: World, call: App) -> Def:
+        x, y = world.parts(call.arg)
+        wanted = self.sub.endswith("E")
+        if world.equal(x, y) != wanted:
+            raise world.error(f"`{world.show(x)}` and `{world.show(y)}` are {'not ' * wanted}equal")
+        return x
+
+
 @dialect.op("dbg")
 class Debug(Op):
     def evaluate(self, type: Def, arg: tuple[int, Any]) -> Any:

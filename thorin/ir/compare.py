@@ -28,30 +28,32 @@ class Comparison:
     def _compare(self, a: Def, b: Def) -> bool:
         if a.__class__ is not b.__class__ or isinstance(a, Var) or (len(a.ops), _tag(a)) != (len(b.ops), _tag(b)):
             return False
-        self._same[a, b] = None
         if isinstance(a, Lam) and not a.foreign:
             if self._is_taken(a) or self._is_taken(b):
                 return False
             self._partner |= {a: b, b: a}
+        self._same[a, b] = None
         if isinstance(a, Binder) and isinstance(b, Binder):
             self._same |= dict.fromkeys(zip(a.bound, b.bound, strict=False))
         if _commutes(a) and _commutes(b):
-            return self.same(a.ops[0], b.ops[0]) and self._either_order(a.ops[1].ops, b.ops[1].ops)
+            return self.same(a.ops[0], b.ops[0]) and self._any_order(a.ops[1].ops, b.ops[1].ops)
         return self._all_same(a.ops, b.ops)
 
     def _is_taken(self, lam: Def) -> bool:
         partner = self._partner.get(lam)
         return (lam, partner) in self._same or (partner, lam) in self._same
 
-    def _either_order(self, left: tuple[Def, ...], right: tuple[Def, ...]) -> bool:
-        assumed = len(self._same)
-        if self._all_same(left, right):
+    def _any_order(self, left: tuple[Def, ...], right: tuple[Def, ...]) -> bool:
+        if not left:
             return True
-        while len(self._same) > assumed:
-            self._same.popitem()
-        first, self.difference = self.difference, None
-        if self._all_same(left, right[::-1]):
-            return True
+        assumed, first = len(self._same), None
+        for position, other in enumerate(right):
+            self.difference = None
+            if self.same(left[0], other) and self._any_order(left[1:], right[:position] + right[position + 1 :]):
+                return True
+            first = first or self.difference
+            while len(self._same) > assumed:
+                self._same.popitem()
         self.difference = first
         return False
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from thorin.ir import inference
 from thorin.ir.nodes import (
     HOLE,
     App,
@@ -21,6 +23,7 @@ from thorin.ir.nodes import (
     Top,
     Tuple,
     Var,
+    is_type,
 )
 from thorin.ir.walk import reachable
 
@@ -56,6 +59,8 @@ class Equality:
                 return True
             if isinstance(a, Hole) or isinstance(b, Hole):
                 return self._solve(a, b) if isinstance(a, Hole) else self._solve(b, a)
+            if guesses := inference.guess(self.world, a, b) or inference.guess(self.world, b, a):
+                return self._all_equal(*zip(*guesses, strict=True))
         if self.lenient and (isinstance(a, Top) or isinstance(b, Top)):
             return self.equal(a.type, b.type)
         if a.__class__ is not b.__class__:
@@ -68,6 +73,8 @@ class Equality:
             if not (a.complete and b.complete):
                 return False
             self._renamed.update(zip(a.bound, b.bound, strict=False))
+        if (left := set_members(self.world, a)) and (right := set_members(self.world, b)):
+            return self.equal(a.ops[0], b.ops[0]) and self._same_members(left, right)
         if self._all_equal(a.ops, b.ops):
             return True
         return self._commutes(a, b)
@@ -119,7 +126,27 @@ class Equality:
             and self._all_equal(left.ops, right.ops[::-1])
         )
 
-    def _all_equal(self, left: tuple[Def, ...] | list[Def], right: tuple[Def, ...] | list[Def]) -> bool:
+    def _same_members(self, left: list[Def], right: list[Def]) -> bool:
+        """`⊤` is of no help, since the members of a union must be told apart. Holes get what is left over."""
+        if self.lenient:
+            strict = Equality(self.world)
+            strict._renamed = self._renamed
+            return strict._same_members(left, right)
+        unmatched = sorted(right, key=_has_hole)
+        for member in sorted(left, key=_has_hole):
+            for other in unmatched:
+                assumed = len(self._known)
+                if self.equal(member, other):
+                    unmatched.remove(other)
+                    break
+                while len(self._known) > assumed:
+                    self._known.popitem()
+            else:
+                self.differences.clear()
+                return False
+        return not unmatched
+
+    def _all_equal(self, left: Sequence[Def], right: Sequence[Def]) -> bool:
         for a, b in zip(left, right, strict=True):  # noqa: SIM110 (a generator would recurse on the C stack)
             if not self.equal(a, b):
                 return False
@@ -130,7 +157,21 @@ class Equality:
             return False
         hole.ops = (solution,)
         self.world.free.finished(hole)
+        if hole.type.marks & HOLE:
+            self.equal(hole.type, solution.type)  # if they differ, the place of the hole reports it
         return True
+
+
+def _has_hole(node: Def) -> int:
+    return node.marks & HOLE
+
+
+def set_members(world: World, type: Def) -> list[Def]:
+    """The operands of a type in which they have no order, as in a union. Any other node has none."""
+    meaning = isinstance(type, App) and type.axiom and type.axiom.meaning
+    if meaning and meaning.commutative and is_type(type) and (world.count(type.ops[1].type) or 0) > 1:
+        return world.parts(type.ops[1])
+    return []
 
 
 def _names_operation(type: Def) -> bool:

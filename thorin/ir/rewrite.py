@@ -225,12 +225,31 @@ class Substitution(Rewriter):
 class Resolution(Rewriter):
     """Replaces solved holes, outside of lambdas."""
 
+    rebound: tuple[Var, ...] = ()  # what mentions one of these changes, even if it has no hole
+
+    def rebind(self, old: Var, type: Def) -> Var:
+        self.rebound += (old,)
+        return super().rebind(old, type)
+
     def rewrite(self, old: Def) -> Def:
-        if not old.marks & HOLE or isinstance(old, Lam):
+        if not old.marks or isinstance(old, Lam):
             return old
+        if not old.marks & HOLE:
+            is_stale = True in [self.world.free.contains(old, var) for var in self.rebound]
+            return Rewriter.rewrite(self, old) if is_stale else old
         if isinstance(old, Pi | Sigma) and old.nominal and old not in self.done and not _has_news(old):
             return old  # a copy would be a new node each time
+        if isinstance(old, Hole) and not old.ops and old.type.marks & HOLE:
+            self._split(old)
         return Rewriter.rewrite(self, old)
+
+    def _split(self, hole: Hole) -> None:
+        """A hole whose type turns out to be a tuple gets one hole for each part, as if that had been known."""
+        hole.type = self.rewrite(hole.type)
+        parts = self.world.hole(hole.type)
+        if not isinstance(parts, Hole):
+            hole.ops = (parts,)
+            self.world.free.finished(hole)
 
     def leaves_hole_in(self, old: Pi | Sigma) -> bool:
         return any(not hole.ops for hole in _holes(old))

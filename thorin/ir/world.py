@@ -210,6 +210,9 @@ class World:
 
     def index_type(self, shape: Def) -> Def:
         count = self.count(shape.type)
+        if count is None and isinstance(shape.type, Arr):  # the rank is not known
+            axis = self.var(self.idx(shape.type.size))
+            return self.arr(shape.type.size, self.idx(self.extract(shape, axis)), axis)
         if count is not None and count != 1:
             return self.sigma([self.idx(size) for size in self.parts(shape)])
         return self.idx(shape)

@@ -127,6 +127,36 @@ class Ret(Node):
 
 
 @define(eq=False, repr=False)
+class Union(Node):
+    members: list[Node]
+
+
+@define(eq=False, repr=False)
+class Inject(Node):
+    value: Node
+    type: Node
+
+
+@define(eq=False, repr=False)
+class Arm(Node):
+    pattern: Pattern
+    body: Node
+
+
+@define(eq=False, repr=False)
+class Match(Node):
+    value: Node
+    arms: list[Arm]
+
+
+@define(eq=False, repr=False)
+class Unsupported(Node):
+    """An expression or a declaration that only parses."""
+
+    what: str
+
+
+@define(eq=False, repr=False)
 class Block(Node):
     decls: deque[Node]
     result: Node

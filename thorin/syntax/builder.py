@@ -60,6 +60,11 @@ class Builder:
         lam.symbol, lam.variadic = symbol, variadic
         return self.group([lam])
 
+    def bodiless(self, children: Children) -> ast.Group:
+        lam = self.con([*children, None])
+        lam.exported = False
+        return self.group([lam])
+
     def group(self, children: Children) -> ast.Group:
         members = [child for child in children if not isinstance(child, Token)]
         return ast.Group(children[0].start, children[-1].end, members)

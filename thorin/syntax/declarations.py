@@ -15,7 +15,7 @@ from thorin.ir.source import Note, Source, ThorinError
 from thorin.ir.walk import reachable
 from thorin.ir.world import World
 from thorin.syntax import ast, literals
-from thorin.syntax.elaborate import Expressions, Library
+from thorin.syntax.elaborate import Expressions, Library, Rules
 from thorin.syntax.lexer import Token
 from thorin.syntax.scopes import Frame, Scopes
 
@@ -38,7 +38,9 @@ class Declarations(Expressions):
         self.meaning = meaning
         self.left_holes = False  # whether some lambda holds a hole, solved or not
         self._named: list[Def] = []  # by the `.let`s of the body under way
-        self.rules |= {ast.Lambda: self._lambda, ast.Ret: self._ret, ast.Block: self._block}
+
+    def make_rules(self) -> Rules:
+        return super().make_rules() | {ast.Lambda: self._lambda, ast.Ret: self._ret, ast.Block: self._block}
 
     def decl(self, node: ast.Node) -> None:
         if isinstance(node, ast.Let):
@@ -96,7 +98,7 @@ class Declarations(Expressions):
                 self.bind(ast.Pattern(name.start, name.end, None, member.sort), header.lams[0], checked=True)
             self._publish(header, name)
             return header
-        if not (isinstance(body, ast.Pattern | ast.Apply) or (isinstance(body, ast.Pi) and not body.arrow)):
+        if not (isinstance(body, ast.Pattern | ast.Apply | ast.Union) or (isinstance(body, ast.Pi) and not body.arrow)):
             raise ThorinError(_NEEDS_BINDER, self.at(body))
         assert isinstance(member, ast.Rec)
         sort = self.expr(member.sort) if member.sort else self.world.star
@@ -231,7 +233,7 @@ class Declarations(Expressions):
                 filter = world.false if jumps or (node.hinted and lams[0] in self.mentioned) else world.true
             if inferred:
                 self._infer_type(lam, body)
-            body = self._define(lam, body, filter, node.body)
+            body = self.define(lam, body, filter, node.body)
         return lams[0]
 
     def _body(self, lam: Lam, node: ast.Node) -> Def:
@@ -263,7 +265,7 @@ class Declarations(Expressions):
         self.left_holes |= bool(lam.var.marks & HOLE)
         lam.marks = lam.marks & ~HOLE | lam.type.marks & HOLE
 
-    def _define(self, lam: Lam, body: Def, filter: Def | None, written: ast.Node) -> Lam:
+    def define(self, lam: Lam, body: Def, filter: Def | None, written: ast.Node) -> Lam:
         while isinstance(written, ast.Block) or (isinstance(written, ast.Form) and written.kind == "scope"):
             written = written.result if isinstance(written, ast.Block) else written.operands[0]
         self.at(written)
@@ -287,7 +289,7 @@ class Declarations(Expressions):
         start = len(self.named)
         self.bind(node.pattern, continuation.var, checked=True)
         self._take_names(continuation, start, are_parameters=True)
-        self._define(continuation, self._body(continuation, node.body), None, node.body)
+        self.define(continuation, self._body(continuation, node.body), None, node.body)
         self.at(node)
         try:
             return world.app(callee, world.tuple([arg, continuation]))

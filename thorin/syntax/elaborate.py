@@ -13,6 +13,8 @@ from thorin.syntax import ast, hints, literals
 from thorin.syntax.lexer import Token
 from thorin.syntax.scopes import Binding, Scopes
 
+Rules = dict[type, Callable[[Any], Def]]  # for each kind of expression
+
 
 class Library(Protocol):
     """The names that a file sees without declaring them."""
@@ -22,6 +24,8 @@ class Library(Protocol):
 
 class Expressions:
     """Elaborates all that is not a lambda or a declaration; `Declarations` adds those."""
+
+    how_to_rebind = "to bind the name anew, put a backtick before it: `{}"
 
     def __init__(
         self, world: World, source: Source, scopes: Scopes, library: Library, constants: dict[str, Def]
@@ -35,7 +39,10 @@ class Expressions:
         self.nesting = 0
         self.named: list[tuple[str, Def, Span]] = []  # by the patterns of the lambda under way
         self._literals: dict[str, Def] = {}
-        self.rules: dict[type, Callable[[Any], Def]] = {
+        self.rules = self.make_rules()
+
+    def make_rules(self) -> Rules:
+        return {
             ast.Name: self._name,
             ast.Literal: self._literal,
             ast.Tuple: self._tuple,
@@ -93,7 +100,7 @@ class Expressions:
         if earlier and not rebinds:
             notes = [Note("first declared here", earlier.span)]
             if isinstance(node, ast.Pattern):
-                notes.append(Note(f"to bind the name anew, put a backtick before it: `{name}"))
+                notes.append(Note(self.how_to_rebind.format(name)))
             raise ThorinError(f"redeclaration of `{name}`", span, *notes)
         if not (self.scopes.depth or self.source.builtin):
             self.world.reading.constants.append(value)
@@ -113,10 +120,12 @@ class Expressions:
         span = self.at(node)
         found = self.library(node.text)
         if found is None:
-            known = [*self.scopes.visible, *self.world.annexes]
-            notes = hints.for_unknown_name(node.text, span, known, self.scopes.expired.get(node.text))
-            raise ThorinError(f"unknown name `{node.text}`", span, *notes)
+            raise ThorinError(f"unknown name `{node.text}`", span, *self.guess_name(node.text, span))
         return found
+
+    def guess_name(self, name: str, span: Span) -> list[Note]:
+        known = [*self.scopes.visible, *self.world.annexes]
+        return hints.for_unknown_name(name, span, known, self.scopes.expired.get(name))
 
     # Patterns
 
@@ -221,12 +230,15 @@ class Expressions:
         if node.type:
             type = self.expr(node.type)
             self.at(node)
-            return literals.read(self.world, token, type)
+            return self.ascribed(node, type)
         value = self.constants.get(token.text) or self._literals.get(token.text)
         if value is None:
             self.at(node)
             value = self._literals[token.text] = literals.read(self.world, token, None)
         return value
+
+    def ascribed(self, node: ast.Literal, type: Def) -> Def:
+        return literals.read(self.world, node.token, type)
 
     def _tuple(self, node: ast.Tuple) -> Def:
         parts = [self.expr(part) for part in node.parts]
@@ -247,7 +259,7 @@ class Expressions:
         args = [self.expr(arg) for arg in written]
         self.at(node)
         try:
-            return world.app(callee, args[0]) if node.explicit else world.call(callee, *args)
+            return world.app(callee, args[0]) if node.explicit else self.call(head, callee, args)
         except Mismatch as error:
             self.blame(error, next((n for n, arg in zip(written, args, strict=True) if arg is error.value), node))
             self.show_callee(error, head)
@@ -263,6 +275,9 @@ class Expressions:
                 error.notes.append(Note(why or "two expressions side by side are a call; is a `,` missing?"))
             raise
 
+    def call(self, written: ast.Node, callee: Def, args: list[Def]) -> Def:
+        return self.world.call(callee, *args)
+
     def _select(self, node: ast.Select) -> Def:
         world = self.world
         aggregate = self.expr(node.tuple)
@@ -272,7 +287,10 @@ class Expressions:
         else:
             index = self.expr(node.index)
         self.at(node)
-        return world.extract(aggregate, index)
+        return self.select(aggregate, index)
+
+    def select(self, aggregate: Def, index: Def) -> Def:
+        return self.world.extract(aggregate, index)
 
     def _form(self, node: ast.Form) -> Def:
         world = self.world

@@ -41,7 +41,7 @@ def for_unknown_name(name: str, use: Span, known: list[str], expired: Span | Non
     notes = did_you_mean(name, known)
     if expired:
         return [*notes, Note(f"this `{name}` is visible only within its own scope", expired)]
-    declaration = re.compile(rf"\.(?:let|con|cn|lam|fun|rec|ccon|cfun)\s+(?:\.extern\s+)?({re.escape(name)})(?![\w.])")
+    declaration = re.compile(rf"\b(?:let|con|cn|lam|fun|rec|ccon|cfun)\s+(?:\.?extern\s+)?({re.escape(name)})(?![\w.])")
     if later := declaration.search(use.source.text, use.end):
         advice = "a name must be declared before its use; join functions that call each other with `.and`"
         return [*notes, Note(advice, Span(use.source, later.start(1), later.end(1)))]

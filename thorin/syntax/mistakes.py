@@ -5,25 +5,31 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from thorin.ir.source import Note, Source, Span, ThorinError
+from thorin.syntax import ast
 from thorin.syntax.hints import did_you_mean
-from thorin.syntax.lexer import CLOSERS, FIXED, SPELLINGS, Token
+from thorin.syntax.lexer import CLOSERS, Lexer, Token
+from thorin.syntax.parser import Parser, Refusal
 
 _OPERANDS = frozenset("ID ANNEX INT FLOAT SIZED INDEX CHAR STRING CONSTANT EXTREMUM".split())
-_STARTS = _OPERANDS | {*CLOSERS, "INSERT", "RET", "LAMBDA", "CN"}
 _ENDS = _OPERANDS | {*CLOSERS.values()}
 _DECLARATIONS = frozenset("LET AX REC LAM CON CON22 LAM22 CCON CFUN RET".split())
+_STARTS = _OPERANDS | _DECLARATIONS | {*CLOSERS, "INSERT", "LAMBDA", "CN"}
 _REPAIRS = 3  # each costs a parse
 
 Reach = Callable[[list[Token]], int]  # `Parser.reach`
 
 
-def explain(source: Source, tokens: list[Token], position: int, expected: set[str], reach: Reach) -> ThorinError:
-    """`position` is that of the token that the parser refused, or the number of tokens at the end of the file."""
-    return (
-        _unknown_keyword(source, tokens, position)
+def parse(source: Source, tokens: list[Token], lexer: Lexer, parser: Parser) -> ast.Module:
+    """The syntax tree, or else the likeliest cause of the error."""
+    result = parser.run(tokens)
+    if not isinstance(result, Refusal):
+        return result
+    position, expected = result
+    raise (
+        _unknown_keyword(source, tokens, position, lexer)
         or _unpaired_delimiter(source, tokens)
-        or _missing_semicolon(source, tokens, position, expected, reach)
-        or _unexpected(source, tokens, position, expected)
+        or _missing_semicolon(source, tokens, position, expected, parser.reach)
+        or _unexpected(source, tokens, position, expected, lexer)
     )
 
 
@@ -31,11 +37,11 @@ def _span(source: Source, token: Token) -> Span:
     return Span(source, token.start, token.end)
 
 
-def _unknown_keyword(source: Source, tokens: list[Token], position: int) -> ThorinError | None:
+def _unknown_keyword(source: Source, tokens: list[Token], position: int, lexer: Lexer) -> ThorinError | None:
     near = tokens[max(position - 1, 0) : position + 2]
     for dot, word in zip(near, near[1:], strict=False):  # noqa: RUF007
         if dot.type == "DOT" and word.type in ("ID", "GROUP_ID") and dot.end == word.start:
-            hints = did_you_mean(f".{word.text}", FIXED)
+            hints = did_you_mean(f".{word.text}", lexer.fixed)
             return ThorinError(f"unknown keyword `.{word.text}`", Span(source, dot.start, word.end), *hints)
     return None
 
@@ -104,19 +110,19 @@ def _is_named_cn(tokens: list[Token], position: int) -> bool:
     return "CN EXTERN" in near or near.endswith("CN ID")
 
 
-def _unexpected(source: Source, tokens: list[Token], position: int, expected: set[str]) -> ThorinError:
+def _unexpected(source: Source, tokens: list[Token], position: int, expected: set[str], lexer: Lexer) -> ThorinError:
     previous = tokens[position - 1] if position else Token("", "", 0, 0)
     token = tokens[position] if position < len(tokens) else Token("$END", "", previous.end, previous.end)
     found = f"`{token.text}`" if token.text else "the end of the file"
     notes = []
     if token.type == "IMPORT":
         return ThorinError(f"{found} must come before all declarations", _span(source, token))
-    if "BANG" in (previous.type, token.type) or _is_named_cn(tokens, position):
+    if "BANG" in (previous.type, token.type) or (".cn" in lexer.fixed and _is_named_cn(tokens, position)):
         advice = "write `.con` and `@.tt`; the 2024 edition was asked for, or the file uses some of its words"
         return ThorinError("this is syntax of the 2022 edition", _span(source, token), Note(advice))
     if "$END" in expected and "CONSTANT" not in expected and "_HASH" not in expected:
         wanted = "a declaration"
-        notes = did_you_mean(f".{token.text}", FIXED) if token.type == "ID" else []
+        notes = did_you_mean(f".{token.text}", lexer.fixed) if token.type == "ID" else []
     elif previous.type in _ENDS and "CONSTANT" in expected:
         message = f"unexpected {found} after this expression" if token.text else "the file ends within a declaration"
         return ThorinError(message, _span(source, token))
@@ -125,12 +131,12 @@ def _unexpected(source: Source, tokens: list[Token], position: int, expected: se
         if previous.type == "_SEMI":
             notes = [Note("declarations within an expression are followed by its result; a `;` may be missing above")]
     else:
-        wanted = _alternatives(expected - {"BACKTICK"})
+        wanted = _alternatives(expected - {"BACKTICK"}, lexer.spellings)
     return ThorinError(f"expected {wanted}, found {found}", _span(source, token), *notes)
 
 
-def _alternatives(expected: set[str]) -> str:
-    names = sorted({f"`{SPELLINGS[type].split()[0]}`" for type in expected if type in SPELLINGS})
+def _alternatives(expected: set[str], spellings: dict[str, str]) -> str:
+    names = sorted({f"`{spellings[type].split()[0]}`" for type in expected if type in spellings})
     if "ID" in expected:
         names.insert(0, "a name")
     *others, last = names or ["a number" if "INT" in expected else "a name such as `%my.op`"]

@@ -14,8 +14,8 @@ from thorin.ir.source import Limits, Note, Source, Span, ThorinError
 from thorin.ir.walk import nodes
 from thorin.ir.world import World
 from thorin.syntax import ast, files, hints, literals
-from thorin.syntax.declarations import Declarations
-from thorin.syntax.editions import NATIVE, Edition, candidates
+from thorin.syntax.edition import GONE, Edition
+from thorin.syntax.editions import NATIVE, SUFFIXES, candidates, edition
 from thorin.syntax.scopes import Scopes
 
 
@@ -35,7 +35,8 @@ class Loader(Protocol):
 
     def exists(self, name: str) -> bool: ...
 
-    def get(self, name: str) -> DialectSource: ...
+    def layers(self, name: str) -> Sequence[DialectSource]:
+        """The dialects of a name. Those that come later hide the declarations of the others."""
 
     def names(self) -> list[str]: ...
 
@@ -56,8 +57,8 @@ class Reader:
         self._left_holes = False
         world.load_annex = self._annex
 
-    def read(self, source: Source, path: Path | None = None, edition: Edition | None = None) -> None:
-        """Read a whole program."""
+    def read(self, source: Source, path: Path | None = None, edition: str | None = None) -> None:
+        """Read a whole program. Without an edition, the suffix and the words of each file tell it."""
         if path:
             self.imported[path.resolve()] = False
         self._file(source, path, edition)
@@ -79,7 +80,7 @@ class Reader:
 
     # Files
 
-    def _file(self, source: Source, path: Path | None, edition: Edition | None) -> None:
+    def _file(self, source: Source, path: Path | None, edition: str | None) -> None:
         editions = [edition] if edition else candidates(source, self.world.limits)
         if len(editions) == 1:
             return self._file_as(editions[0], source, path)
@@ -104,28 +105,37 @@ class Reader:
 
         return restore
 
-    def _file_as(self, edition: Edition, source: Source, path: Path | None) -> None:
-        module = edition.parse(source, self.world.limits)
-        for name in module.imports:
-            if self.loader.exists(name.text):
-                self._in_sight.append(name.text)
-            elif name.text not in edition.ignored_imports:
-                self._import(name.text, edition.suffix, path, Span(source, name.start, name.end))
-        self._elaborate(source, module, edition, self.scopes)
+    def _file_as(self, name: str, source: Source, path: Path | None) -> None:
+        chosen = edition(name)
+        try:
+            module = chosen.parse(source, self.world.limits)
+            self._in_sight += chosen.always_imported
+            for token in module.imports:
+                self._import(token.text, name, path, Span(source, token.start, token.end))
+            self.world.show = partial(chosen.show, self.world)  # the main file is read last, so its spelling stays
+            self._elaborate(source, module, chosen, self.scopes)
+        except ThorinError as error:
+            raise chosen.reword(error, source) from None
         ast.dismantle(module)
 
     def _elaborate(self, source: Source, module: ast.Module, edition: Edition, scopes: Scopes,
                    meaning: Callable[[str], Meaning | None] = lambda _: None) -> None:  # fmt: skip
         library = partial(self._lookup, edition)
-        elaborator = Declarations(self.world, source, scopes, library, self.constants, meaning)
+        elaborator = edition.elaborator(self.world, source, scopes, library, self.constants, meaning)
         for decl in module.decls:
             elaborator.decl(decl)
         self._left_holes |= elaborator.left_holes
 
-    def _import(self, name: str, suffix: str, importer: Path | None, span: Span) -> None:
-        file = name if Path(name).suffix else name + suffix
+    def _import(self, name: str, edition_name: str, importer: Path | None, span: Span) -> None:
+        chosen, file = edition(edition_name), name if Path(name).suffix else name + SUFFIXES[edition_name]
+        if name in chosen.ignored_imports:
+            return
         folders = [importer.parent if importer else Path(), *self.search_path]
         path = next((folder / file for folder in folders if files.exists(folder / file)), None)
+        is_ours = name in chosen.files_first and path and self.imported.get(path.resolve(), True)
+        if not is_ours and self.loader.exists(name):
+            self._in_sight.append(name)
+            return
         if path is None:
             similar = hints.did_you_mean(name, self.loader.names())
             searched = Note(f"looked for {file} in {', '.join(map(str, folders))}; add folders with -I")
@@ -147,6 +157,8 @@ class Reader:
             if found is None:
                 self._misspelled(name)
             return found
+        if spelling == GONE:
+            return None
         if spelling not in self._respelled:
             here = self.world.here
             try:
@@ -167,7 +179,7 @@ class Reader:
         if name.startswith("%"):
             homes = [name[1:].partition(".")[0], self.loader.implicit]
         else:
-            homes = [dialect for dialect in self._in_sight if name in self.loader.get(dialect).plain_names]
+            homes = [home for home in self._in_sight if name in self.loader.layers(home)[-1].plain_names]
         for dialect in homes:
             if name not in self.world.annexes:
                 self._load(dialect)
@@ -182,17 +194,19 @@ class Reader:
     def _load(self, name: str) -> None:
         if name in self._dialects or not self.loader.exists(name):
             return
-        dialect, here, scopes = self.loader.get(name), self.world.here, Scopes()
+        here = self.world.here
         try:
-            source = dialect.source()
+            sources = [(dialect, dialect.source()) for dialect in self.loader.layers(name)]
         except ThorinError as error:
             error.span = error.span or here
             raise
         self._dialects.add(name)
-        self._elaborate(source, _parse_builtin(source), NATIVE, scopes, dialect.meaning)
-        for text, binding in scopes.visible.items():
-            if text.startswith("%") or text in dialect.plain_names:
-                self.world.annexes[text] = binding.value
+        for dialect, source in sources:
+            scopes = Scopes()
+            self._elaborate(source, _parse_builtin(source), NATIVE, scopes, dialect.meaning)
+            for text, binding in scopes.visible.items():
+                if text.startswith("%") or text in dialect.plain_names:
+                    self.world.annexes[text] = binding.value
         self.world.here = here
 
 

@@ -7,7 +7,9 @@ from importlib import import_module
 from thorin.dialects.base.dialect import Dialect
 from thorin.ir.source import Source, ThorinError
 
-BUILT_IN = "affine autodiff clos compile core data demo direct ffi heap io large math mem refly regex static".split()
+RESERVED = "affine autodiff clos compile core demo direct ffi io math mem refly".split()  # no plugin may hide these
+INTERNAL = ["heap", "large"]  # the passes make their operations
+BUILT_IN = sorted([*RESERVED, *INTERNAL, *"data option regex static tuple union vec".split()])
 
 
 class _Unsupported(Dialect):
@@ -21,7 +23,7 @@ class Registry:
     implicit = "compile"
 
     def __init__(self) -> None:
-        self._dialects: dict[str, Dialect] = {name: _Unsupported(name) for name in ("matrix",)}
+        self._dialects: dict[str, Dialect] = {name: _Unsupported(name) for name in ("gpu", "matrix", "ord", "tensor")}
         self._dialects["opt"] = Dialect("opt", "// It only picks a pipeline, which has no meaning here.")
 
     def exists(self, name: str) -> bool:
@@ -31,6 +33,12 @@ class Registry:
         if name not in self._dialects:
             self._dialects[name] = import_module(f"thorin.dialects.{name}").dialect
         return self._dialects[name]
+
+    def layers(self, name: str) -> list[Dialect]:
+        return [self.get(name)]
+
+    def is_supported(self, name: str) -> bool:
+        return self.exists(name) and not isinstance(self._dialects.get(name), _Unsupported)
 
     def names(self) -> list[str]:
         return sorted({*BUILT_IN, *self._dialects})

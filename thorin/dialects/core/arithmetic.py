@@ -8,7 +8,7 @@ from typing import Any
 from thorin.dialects.base import Builder, Effect, Machine, Op, Undefined, value_type
 from thorin.dialects.base.integers import WORD, Pair, Ring, bits, fits_signed, modulus, pattern, signed
 from thorin.dialects.base.number import ABS, EXTREMUM, RING
-from thorin.ir.nodes import App, Def, Lit, idx_size, is_lit
+from thorin.ir.nodes import App, Def, Lit, Top, idx_size, is_lit
 from thorin.ir.world import World
 
 NSW, NUW = 1, 2
@@ -62,6 +62,12 @@ class Nat(_Arithmetic):
         return result
 
     def simplify(self, world: World, call: App) -> Def | None:
+        x, y = world.parts(call.arg)
+        twice = x is y and not isinstance(x, Top)
+        if self.sub == "add" and twice:
+            return world.call("%core.nat.mul", world.tuple([world.nat_lit(2), x]))
+        if self.sub == "sub" and (twice or is_lit(x, 0)):
+            return world.nat_lit(0)
         return _neutral(world, self.sub, call)
 
     def emit(self, b: Builder, call: App) -> str:

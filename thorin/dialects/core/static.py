@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from thorin.dialects.base import Op, Undefined, layout
+from thorin.ir.free import EMPTY
 from thorin.ir.nodes import App, Def, is_op
 from thorin.ir.world import World
 
@@ -37,7 +38,10 @@ class Known(Op):
         return 0
 
     def fold(self, world: World, call: App) -> Def | None:
-        return world.false if is_op(call.arg, "%core.pe.hlt") else None if call.arg.marks else world.true
+        if is_op(call.arg, "%core.pe.hlt"):
+            return world.false
+        waits = call.arg.marks if self.sub == "known" else world.free.of(call.arg) is not EMPTY
+        return None if waits else world.true
 
     def lower(self, world: World, call: App) -> Def:
         return world.false

@@ -18,8 +18,7 @@ SHOWN_CHARACTERS = 160
 
 def show(world: World, node: Def) -> str:
     """One short line for a diagnostic, with the user's names."""
-    text = layout(_Brief(world).term(node))
-    return text if len(text) <= SHOWN_CHARACTERS else text[: SHOWN_CHARACTERS - 1] + "…"
+    return Brief(world).show(node)
 
 
 def print_flat(world: World) -> str:
@@ -31,10 +30,14 @@ def print_flat(world: World) -> str:
     return layout([[line, ";\n"] for line in lines])
 
 
-class _Brief(Forms):
+class Brief(Forms):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self.room = SHOWN_NODES
+
+    def show(self, node: Def) -> str:
+        text = layout(self.term(node))
+        return text if len(text) <= SHOWN_CHARACTERS else text[: SHOWN_CHARACTERS - 1] + "…"
 
     def term(self, node: Def, level: Level = Level.ARROW) -> Text:
         self.room -= 1
@@ -47,6 +50,8 @@ class _Brief(Forms):
             return name
         if parts := self._named_parts(node):
             return ["(", self.terms(parts), ")"]
+        if isinstance(node, Extract) and node in self._named_parts(node.tuple):
+            return "_"
         if isinstance(node, Lam) or (isinstance(node, Binder) and not node.complete):
             return node.name or "λ…"
         return self.form(node).at(level)
@@ -58,10 +63,11 @@ class _Brief(Forms):
     def bind(self, var: Var | None, name: str | None) -> tuple[Text, Text]:
         return f"{name}: " if name else "", ""
 
-    def domain(self, pi: Pi) -> Text:
+    def domain(self, pi: Pi, brackets: str = "[]") -> Text:
         if parts := pi.bound and self._named_parts(pi.bound[0]):
-            return ["[", joined([[self.term(part), ": ", self.term(part.type)] for part in parts]), "]"]
-        return super().domain(pi)
+            fields = [[self.term(part), ": ", self.term(part.type)] for part in parts]
+            return [brackets[0], joined(fields), brackets[1]]
+        return super().domain(pi, brackets)
 
     def _named_parts(self, node: Def) -> list[Def]:
         """The elements of a parameter that has no name but theirs."""

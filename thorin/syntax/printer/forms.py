@@ -107,7 +107,7 @@ class Forms:
                 sign = "⊤" if isinstance(node, Top) else "⊥"
                 return Form(Level.PRIMARY, sign) if node.type is self.world.star else self._ascribed(sign, node.type)
             case Pi():
-                return Form(Level.ARROW, [Mark.OPEN, self._pi(node), Mark.CLOSE])
+                return Form(Level.ARROW, [Mark.OPEN, self.pi(node), Mark.CLOSE])
             case Sigma():
                 return Form(Level.PRIMARY, [Mark.OPEN, "[", self.fields(node), "]", Mark.CLOSE])
             case Sequence():
@@ -172,7 +172,7 @@ class Forms:
             return Form(Level.PRIMARY, ".Bool" if count == 2 else f".I{_WIDTHS[count or 0]}")
         return Form(Level.APP, [".Idx ", self.term(size, Level.EXTRACT)])
 
-    def _pi(self, pi: Pi) -> Text:
+    def pi(self, pi: Pi) -> Text:
         if pi.bound or pi.implicit or pi.nominal:
             dom = ["." * pi.implicit, self.domain(pi)]
             return [".Cn ", dom] if is_cn(pi) else ["Π ", dom, " → ", self.under(pi, pi.codom)]
@@ -182,10 +182,10 @@ class Forms:
             return [".Fn ", self.term(pi.dom.ops[0], Level.PRIMARY), " → ", self.term(result)]
         return [".Cn ", self.term(pi.dom, Level.PRIMARY)]
 
-    def domain(self, pi: Pi) -> Text:
+    def domain(self, pi: Pi, brackets: str = "[]") -> Text:
         type = self.term(pi.dom)
         before, after = self.bind(pi.bound[0], pi.bound[0].name) if pi.bound else ("", "")
-        return ["[", before, type, after, "]"]
+        return [brackets[0], before, type, after, brackets[1]]
 
     def fields(self, sigma: Sigma) -> Text:
         if not (sigma.bound or sigma.fields):

@@ -163,8 +163,8 @@ class Terms(Forms):
             self.parameters[var] = symbol
         return _if_needed(symbol, [symbol, ": "]), _if_needed(symbol, Declare(symbol))
 
-    def domain(self, pi: Pi) -> Text:
-        return self.parameter(pi.bound[0], self.scopes[pi.bound[0]], "[]") if pi.bound else super().domain(pi)
+    def domain(self, pi: Pi, brackets: str = "[]") -> Text:
+        return self.parameter(pi.bound[0], self.scopes[pi.bound[0]], brackets) if pi.bound else super().domain(pi)
 
     def parameter(self, node: Def, scope: Scope, brackets: str = "()") -> Text:
         """A pattern with types, in brackets."""

@@ -1,0 +1,31 @@
+"""Mim of April 2026. It has its own tokens and grammar, and shares the syntax tree and the graph."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from thorin.ir.source import Limits, Source
+from thorin.syntax import ast, mistakes
+from thorin.syntax.edition import Edition
+from thorin.syntax.mim import spellings, wording
+from thorin.syntax.mim.builder import Builder
+from thorin.syntax.mim.elaborate import Elaborator
+from thorin.syntax.mim.tokens import LEXER
+from thorin.syntax.parser import Parser
+
+_PARSER = Parser(Path(__file__).with_name("grammar.lark"), Builder())
+
+
+def parse(source: Source, limits: Limits) -> ast.Module:
+    return mistakes.parse(source, LEXER.tokenize(source, limits), LEXER, _PARSER)
+
+
+EDITION = Edition(
+    parse,
+    Elaborator,
+    spellings.respell,
+    files_first=frozenset("data ffi heap io large static union".split()),
+    always_imported=("regex",),
+    show=wording.show,
+    reword=wording.reword,
+)

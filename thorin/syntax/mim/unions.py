@@ -1,0 +1,126 @@
+"""`A ∪ B`, `x inj U` and `match` become operations of `%union`."""
+
+from __future__ import annotations
+
+from thorin.ir.assign import Mismatch
+from thorin.ir.equality import set_members
+from thorin.ir.nodes import HOLE, Bot, Def, Hole, Sigma
+from thorin.ir.source import Note, ThorinError
+from thorin.syntax import ast
+from thorin.syntax.declarations import Declarations
+from thorin.syntax.elaborate import Rules
+
+
+class Unions(Declarations):
+    def make_rules(self) -> Rules:
+        return super().make_rules() | {ast.Union: self._union, ast.Inject: self._inject, ast.Match: self._match}
+
+    def _union(self, node: ast.Union) -> Def:
+        members = [self.type(member) for member in node.members]
+        self.at(node)
+        return self._union_of(members)
+
+    def _union_of(self, types: list[Def]) -> Def:
+        world = self.world
+        types = [type for type in dict.fromkeys([world.resolve(type) for type in types]) if not isinstance(type, Bot)]
+        if len(types) == 1:
+            return types[0]
+        for type in types:
+            if type.type is not world.star:
+                raise world.error(f"`{world.show(type)}` is not of the sort `*`; such a union is not supported")
+        return world.call("%union.Of", world.tuple(types))
+
+    def _members(self, type: Def) -> list[Def]:
+        """Any other type is its own only member."""
+        union = type.ops[0] if isinstance(type, Sigma) and len(type.ops) == 1 else type  # a `rec` may name it
+        return set_members(self.world, union) or [type]
+
+    def _inject(self, node: ast.Inject) -> Def:
+        world = self.world
+        value, union = self.expr(node.value), world.resolve(self.type(node.type))
+        self.at(node.value)
+        members = self._members(union)
+        if members == [union]:
+            return value
+        exact = [member for member in members if world.equal(member, value.type)][:1]
+        for member in exact or members:
+            try:
+                return world.app(world.app(world.app(world.annex("%union.inject"), member), union), value)
+            except Mismatch:
+                continue
+        raise world.error(f"`{world.show(value.type)}` is not a member of `{world.show(union)}`")
+
+    def united(self, values: list[Def]) -> list[Def]:
+        """The values, each at the union of their types."""
+        world, union = self.world, self._union_of([value.type for value in values])
+
+        def as_member(value: Def) -> Def:
+            if value.type is union:
+                return value
+            if value.type is world.never:  # a jump, which stands for any value since it does not come back
+                jump = world.define(world.lam(world.cn(world.sigma([world.unit_type, world.cn(union)]))), value)
+                return world.call("%direct.cps2ds", world.tuple([world.unit_type, union]), jump, world.unit)
+            return world.call("%union.inject", union, value)
+
+        return [as_member(value) for value in values]
+
+    def _match(self, node: ast.Match) -> Def:
+        """A branch on the member, so that only one arm is evaluated."""
+        world, value = self.world, self.expr(node.value)
+        members = self._deal(node, value)
+        results = [self._arm(arm, member, value) for arm, member in zip(node.arms, members, strict=True)]
+        self.at(node)
+        if len(results) == 1:
+            return results[0]
+        results, arms = self.united(results), []
+        for result, arm in zip(results, node.arms, strict=True):
+            self.at(arm.body)
+            arms.append(
+                self.define(world.lam(world.pi(world.unit_type, results[0].type)), result, world.true, arm.body)
+            )
+        self.at(node)
+        case = world.call("%union.case", world.tuple(members), value)
+        return world.app(world.extract(world.tuple(arms), case), world.unit)
+
+    def _arm(self, arm: ast.Arm, member: Def, value: Def) -> Def:
+        self.scopes.push()
+        self.at(arm.pattern)
+        is_whole = self.world.equal(member, value.type)
+        self.bind(arm.pattern, value if is_whole else self.world.call("%union.payload", member, value), checked=True)
+        result = self.expr(arm.body)
+        self.scopes.pop()
+        return result
+
+    def _deal(self, node: ast.Match, value: Def) -> list[Def]:
+        """The member for each arm. Those whose patterns have all their types choose first."""
+        world = self.world
+        types = [world.resolve(self.sigma(arm.pattern)) for arm in node.arms]
+        if isinstance(world.resolve(value.type), Hole):
+            world.equal(value.type, self._union_of(types))
+        union = world.resolve(value.type)
+        left, dealt = self._members(union), dict[ast.Arm, Def]()
+        for arm, type in sorted(zip(node.arms, types, strict=True), key=lambda pair: _vagueness(pair[1])):
+            dealt[arm] = self._member_for(arm, type, left, union)
+            left.remove(dealt[arm])
+        if left:
+            raise ThorinError(f"no arm matches `{world.show(left[0])}`", self.at(node.value), self._each_once(union))
+        return [dealt[arm] for arm in node.arms]
+
+    def _member_for(self, arm: ast.Arm, type: Def, left: list[Def], union: Def) -> Def:
+        world = self.world
+        if type.marks & HOLE:
+            fitting = [member for member in left if isinstance(type, Hole) or world.count(member) == world.count(type)]
+        else:
+            fitting = [member for member in left if world.equal(member, type)]
+        if len(fitting) == 1:
+            return fitting[0]
+        message = "several members fit this pattern; give its type" if fitting else "no member is left for this arm"
+        raise ThorinError(message, self.at(arm.pattern), self._each_once(union))
+
+    def _each_once(self, union: Def) -> Note:
+        members = ", ".join([f"`{self.world.show(member)}`" for member in self._members(union)])
+        return Note(f"there must be one arm for each of {members}")
+
+
+def _vagueness(type: Def) -> int:
+    return 2 if isinstance(type, Hole) else type.marks & HOLE
