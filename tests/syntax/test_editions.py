@@ -1,39 +1,58 @@
 """How an edition is chosen, and what it takes to add one."""
 
 import codecs
+import re
+import subprocess
+import sys
 
 import pytest
 
 import thorin
-from thorin.ir.source import Source
-from thorin.syntax.editions import EDITIONS, NATIVE, Edition
 from thorin.syntax.lexer import Token
 from thorin.syntax.parser import Parser, Refusal
 
 OLD = ".import core;\n// a comment\n.cn .extern k [x: .Nat] = k x;\n"
 NEW = ".plugin core;\n// a comment\n.con .extern k [x: .Nat] = k x;\n"
+MIM = "plugin core;\n// a comment\ncon extern k [x: Nat] = k x;\n"
 
 
-@pytest.fixture
-def dotless(monkeypatch):
-    """An edition with a character that the native lexer refuses, in place of the dot of a keyword."""
-
-    def parse(source, limits):
-        return NATIVE.parse(Source(source.name, source.text.replace("∪", ".")), limits)
-
-    monkeypatch.setitem(EDITIONS, "dotless", Edition(".dotless", parse, claims=lambda *_: True))
-
-
-def test_the_suffix_chooses_the_edition_of_a_file_and_of_its_imports(dotless, tmp_path):
-    (tmp_path / "library.dotless").write_text(NEW.replace(".", "∪"), encoding="utf-8")
-    (tmp_path / "main.dotless").write_text("∪import library;", encoding="utf-8")
-    (tmp_path / "main.thorin").write_text(".import library.dotless;")
-    assert str(thorin.load(tmp_path / "main.dotless")) == str(thorin.parse(NEW))
+def test_the_suffix_chooses_the_edition_of_a_file_and_of_its_imports(tmp_path):
+    (tmp_path / "library.mim").write_text(MIM)
+    (tmp_path / "main.mim").write_text("import library;")
+    (tmp_path / "main.thorin").write_text(".import library.mim;")
+    assert str(thorin.load(tmp_path / "main.mim")) == str(thorin.parse(NEW))
     assert str(thorin.load(tmp_path / "main.thorin")) == str(thorin.parse(NEW))
+    assert str(thorin.parse(MIM, edition="mim")) == str(thorin.parse(NEW))
 
 
-def test_an_unknown_suffix_is_read_like_the_native_one(dotless):
+def test_an_unknown_suffix_is_read_like_the_native_one():
     assert str(thorin.parse(OLD, "old.txt")) == str(thorin.parse(NEW))
+
+
+def test_an_edition_and_a_dialect_load_only_when_they_are_used():
+    script = f"import sys, thorin; thorin.parse({NEW!r}).to_llvm(); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert "thorin.syntax.edition2024" in loaded
+    assert not [name for name in loaded if re.fullmatch(r"thorin.*\.(mim|matrix|regex|tuple|union|vec)", name)]
+
+
+@pytest.mark.parametrize("name", ["data", "heap", "option", "tensor", "vec"])
+def test_a_file_wins_over_a_dialect_that_came_later(name, tmp_path):
+    (tmp_path / f"{name}.thorin").write_text(NEW)
+    assert "k" in thorin.parse(f".import {name};", search_path=[tmp_path]).world.exports
+
+
+def test_in_mim_a_plugin_wins_over_a_file(tmp_path):
+    (tmp_path / "vec.mim").write_text(MIM)
+    assert not thorin.parse("import vec;", "a.mim", search_path=[tmp_path]).world.exports
+
+
+@pytest.mark.parametrize("name", ["data", "heap", "matrix", "tensor", "vec"])
+def test_a_plugin_may_have_the_name_of_a_dialect_that_came_later(name):
+    mine = thorin.Dialect(name, f".lam %{name}.seven(): .Nat = 7;")
+    text = f""".fun .extern f(mem: %mem.M): [%mem.M, .Nat] =
+        .let (`mem, cell) = %data.ref (mem, %{name}.seven ()); return (%data.get (mem, cell));"""
+    assert thorin.parse(text, dialects=[mine]).jit(0).f() == 7
 
 
 def test_a_failed_attempt_leaves_nothing_behind():
@@ -57,7 +76,7 @@ def test_a_parser_takes_any_grammar_and_loads_it_on_first_use(tmp_path, monkeypa
     assert len(list((tmp_path / "thorin-py").iterdir())) == 1
 
 
-@pytest.mark.parametrize("text", [OLD, NEW])
-def test_an_import_may_have_a_byte_order_mark_and_crlf(text, tmp_path):
-    (tmp_path / "library.thorin").write_bytes(codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode())
-    assert str(thorin.parse(".import library;", search_path=[tmp_path])) == str(thorin.parse(NEW))
+@pytest.mark.parametrize(("text", "file"), [(OLD, "old.thorin"), (NEW, "new.thorin"), (MIM, "new.mim")])
+def test_an_import_may_have_a_byte_order_mark_and_crlf(text, file, tmp_path):
+    (tmp_path / file).write_bytes(codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode())
+    assert str(thorin.parse(f".import {file};", search_path=[tmp_path])) == str(thorin.parse(NEW))

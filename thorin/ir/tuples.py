@@ -61,9 +61,9 @@ def _element_type(world: World, aggregate: Def, type: Def, index: Def) -> Def:
     if isinstance(type, Sigma):
         return world.extract(world.tuple([part.type for part in world.parts(aggregate)]), index)
     choices = type.ops[0].ops  # `(«a; T», «b; T»)#i`
-    if not all(isinstance(choice, Arr) and not choice.bound and choice.body is choices[0].ops[1] for choice in choices):
+    if not all(isinstance(choice, Arr) and not choice.bound for choice in choices):
         raise world.error(f"cannot select from `{world.show(type)}`")
-    return choices[0].ops[1]
+    return world.extract(world.tuple([choice.ops[1] for choice in choices]), type.ops[1])
 
 
 def _guess_tuple(world: World, hole: Hole, index: Def) -> Def:

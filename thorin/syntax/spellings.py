@@ -93,12 +93,8 @@ def outdated_call(world: World, name: str, args: list[Def], is_2022: bool) -> Th
     since_2023 = " ".join([name, *[_operand(world, mode) for mode in modes], "…"])
     notes = [Note(f"in the 2024 edition, the size or type is inferred: write `{since_2023}`")]
     if is_2022 and modes and name.startswith("%core.wrap."):
-        notes.insert(
-            0,
-            Note(
-                f"in this file, which is of 2022, write `{name} ({_operand(world, modes[0])}, {_operand(world, size)}) …`"
-            ),
-        )
+        pair = f"({_operand(world, modes[0])}, {_operand(world, size)})"
+        notes.insert(0, Note(f"in this file, which is of 2022, write `{name} {pair} …`"))
     return world.error(f"these arguments of `{name}` are as they were written {when}", *notes)
 
 

@@ -40,9 +40,10 @@ def reword(error: ThorinError, source: Source) -> ThorinError:
     if not (error.span and error.span.source is source):
         return error
     code = _NO_CODE.sub(lambda match: re.sub(".", " ", match[0]), source.text)
+    has_annexes = re.search(r"%[a-z]+\.", code)  # then only a sign at the fault itself counts
     for sign, instead in _LATER.items():
-        found = re.search(sign, code, re.MULTILINE)
-        if found and (span := Span(source, *found.span())).line <= error.span.line + 1:
+        spans = [Span(source, *found.span()) for found in re.finditer(sign, code, re.MULTILINE)]
+        for span in [span for span in spans if span.line == error.span.line or not has_annexes][:1]:
             message = "this is syntax from after April 2026, which is not supported"
             return ThorinError(message, span, Note(f"in Mim of April 2026, {instead}"))
     if re.search(_EARLIER, code):
