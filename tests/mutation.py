@@ -13,37 +13,37 @@ from pathlib import Path
 
 from thorin.api.module import parse
 from thorin.ir.source import Limits, Source, ThorinError
+from thorin.syntax import edition2024
 from thorin.syntax.diagnostics import render
-from thorin.syntax.edition2024 import LEXER
+from thorin.syntax.mim import tokens as mim
 
 ROOT = Path(__file__).parent.parent
 SECONDS = 20  # of processor time for one mutant
 LIMITS = Limits(unfolding=20_000)  # many mutants recurse for ever
-ODD_TOKENS = [
-    *LEXER.fixed,
-    *"0 1 -1 0_1 1_2 0I64 18446744073709551615 1e999 _ return %mem.M %mem.m () [] ⊥:.Nat".split(),
-]
+LEXERS = {".thorin": edition2024.LEXER, ".mim": mim.LEXER}
+ODD_TOKENS = "0 1 -1 0_1 1_2 0I64 18446744073709551615 1e999 _ return %mem.M %mem.m () [] ⊥:⊥".split()
 
 
 class Hang(BaseException):
     pass
 
 
-def valid_programs(paths=None):
-    """The text of each file that type-checks by itself; by default, of the project's own."""
-    paths = paths or sorted([*ROOT.glob("examples/**/*.thorin"), *ROOT.glob("tests/cases/**/*.thorin")])
+def valid_programs(paths=None, suffix=".thorin"):
+    """Each file that type-checks by itself; by default, of the project's own."""
+    paths = paths or sorted([*ROOT.glob(f"examples/**/*{suffix}"), *ROOT.glob(f"tests/cases/**/*{suffix}")])
     for path in paths:
-        text = path.read_text(encoding="utf-8", errors="replace")
+        source = Source(f"mutant{path.suffix}", path.read_text(encoding="utf-8", errors="replace"))
         try:
-            if "errors" not in path.parts and parse(text).world.exports:
-                yield text
+            if "errors" not in path.parts and parse(source.text, source.name).world.reading.constants:
+                yield source
         except ThorinError:
             continue
 
 
-def mutate(text, rng):
+def mutate(source, rng):
     """Half of the mutations swap in a token of the same kind, so that they get past the parser."""
-    tokens = LEXER.tokenize(Source("", text))
+    text, lexer = source.text, LEXERS[Path(source.name).suffix]
+    tokens = lexer.tokenize(source)
     position = rng.randrange(len(tokens))
     token, following = tokens[position], tokens[(position + 1) % len(tokens)]
     if rng.random() < 0.5:
@@ -51,21 +51,21 @@ def mutate(text, rng):
         nearby = sorted(tokens, key=lambda other: abs(other.start - token.start))[: rng.choice([40, len(tokens)])]
         new = rng.choice([other for other in nearby if other.type == token.type]).text
     else:
-        other = rng.choice([rng.choice(tokens).text, rng.choice(ODD_TOKENS)])
+        other = rng.choice([rng.choice(tokens).text, rng.choice([*lexer.fixed, *ODD_TOKENS])])
         new = rng.choice(["", other, f"{token.text} {other}", f"{token.text} {token.text}", None])
         if new is None and following.start > token.start:
             return f"{text[: token.start]}{following.text} {token.text}{text[following.end :]}"
     return f"{text[: token.start]} {new or ''} {text[token.end :]}"
 
 
-def outcome(text, level):
+def outcome(source, level):
     """`compiled` or `refused`. Anything else is raised."""
     try:
         with _alarm():
-            parse(text, limits=LIMITS).to_llvm(level)
+            parse(source.text, source.name, limits=LIMITS).to_llvm(level)
     except ThorinError as error:
         assert error.span and not error.span.source.builtin, f"no position in the file: {error}"
-        assert render("error", error.message, error.span, error.notes).startswith("<string>:")
+        assert render("error", error.message, error.span, error.notes).startswith(f"{source.name}:")
         return "refused"
     return "compiled"
 
@@ -73,7 +73,8 @@ def outcome(text, level):
 def mutants(programs, seed, count):
     for number in range(seed, seed + count):
         rng = random.Random(number)
-        yield number, mutate(rng.choice(programs), rng), rng.choice([0, 2])
+        source = rng.choice(programs)
+        yield number, Source(source.name, mutate(source, rng)), rng.choice([0, 2])
 
 
 @contextmanager
@@ -98,13 +99,13 @@ def main():
     parser.add_argument("--keep", type=Path, default=Path(), help="the folder for the mutants that fail")
     args = parser.parse_args()
     tally = Counter()
-    for number, text, level in mutants(list(valid_programs(args.files)), args.seed, args.count):
+    for number, source, level in mutants(list(valid_programs(args.files)), args.seed, args.count):
         try:
-            tally[outcome(text, level)] += 1
+            tally[outcome(source, level)] += 1
         except (Exception, Hang) as error:
             tally["failed"] += 1
-            path = args.keep / f"mutant-{number}.thorin"
-            path.write_text(text, encoding="utf-8")
+            path = args.keep / f"{number}-{source.name}"
+            path.write_text(source.text, encoding="utf-8")
             print(f"{path} at -O{level}: {type(error).__name__}: {error}", flush=True)
         if tally.total() % 1000 == 0 or tally.total() == args.count:
             print(dict(tally), flush=True)

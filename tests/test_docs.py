@@ -1,6 +1,6 @@
 """The commands and snippets of the docs work.
 
-A `python` block is executed, an `sh` block is run, and a `thorin` block is type-checked, page by page in one folder.
+A `python` block is executed, an `sh` block is run, and a `thorin` or `mim` block is type-checked, all in one folder.
 A block that starts with `file: NAME` in a comment is saved there first. What the README asks of `make` is CI's job.
 """
 
@@ -42,8 +42,8 @@ def test_the_blocks_of_a_page(page, tmp_path, monkeypatch):
         elif language == "sh":
             done = subprocess.run(["sh", "-ec", text], capture_output=True, text=True)
             assert done.returncode == 0, text + done.stderr
-        elif language == "thorin":
-            thorin.parse(text, page.name)
+        elif language in ("thorin", "mim"):
+            thorin.parse(text, f"{page.stem}.{language}")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -17,6 +17,7 @@ def run(name, *flags):
     ("name", "printed"),
     [
         ("adder.thorin", "42\n"),
+        ("calculator.mim", "42\n"),
         ("early_exit.thorin", "8\n"),
         ("hello.thorin", "Hello, 42\n"),
         ("lists.thorin", "385\n"),

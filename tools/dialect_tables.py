@@ -54,7 +54,10 @@ def describe(decl: ast.Node, text: str) -> tuple[str, str]:
     assert isinstance(decl, ast.Group)
     member = decl.members[0]
     assert member.name and member.body
-    header = between(member.name.end, member.body.start).removesuffix(" =")
+    body = member.body
+    while isinstance(body, ast.Lambda) and body.body:  # a second implicit domain needs a lambda of its own
+        body = body.body
+    header = between(member.name.end, body.start).removesuffix(" =")
     return member.name.text, header if header.startswith(("(", ":")) else f" {header}"
 
 
