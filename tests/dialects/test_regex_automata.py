@@ -31,6 +31,7 @@ STATED = [
     (("complement", ("disj", ("lit", ord("!")), ("cls", "W"))), b"#", False, 0),
     (("complement", ("range", 254, 1)), b"\xff", True, 1),
     (("quant.star", ("range", 0, 255)), b"a\n\xff", True, 3),
+    (("quant.plus", ("range", 200, 250)), b"\xc8\xfa\xfb", True, 2),
     (("conj",), b"a", True, 0),
     (("conj", A, NOTHING), b"aa", False, 1),
 ]

@@ -110,7 +110,7 @@ class _Code(_Function):
         if low == high:
             return mem, self.test("e", byte, low)
         if members == byte_sets.between(low, high):
-            return mem, self.test("ule", self.add(byte, -low), high - low)
+            return mem, self.test("ule", self.add(byte, 256 - low), high - low)
         digits = f"{members:0256b}"[::-1].encode()  # which a dump shows as a string
         mem, digit = self.look_up(mem, list(digits), self.i8, byte)
         return mem, self.test("e", digit, ord("1"))
