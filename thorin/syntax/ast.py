@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import sys
 from collections import deque
 from collections.abc import Container
 
@@ -203,7 +204,7 @@ _BRANCHES = Node, list, deque
 
 def dismantle(module: Module) -> None:
     """Free a tree level by level. Python 3.13 would recurse on the C stack, deeper than that of a thread may allow."""
-    level: dict[int, object] = {0: module.decls}
+    level: dict[int, object] = {0: module.decls} if sys.version_info >= (3, 13) else {}
     module.decls = []
     while level:
         level = {id(part): part for part in gc.get_referents(*level.values()) if isinstance(part, _BRANCHES)}

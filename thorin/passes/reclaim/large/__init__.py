@@ -22,7 +22,9 @@ def box_large_values(world: World) -> None:
 
 
 def first_large_value(world: World) -> Def | None:
-    large = (node for node in nodes(world.exports.values()) if node.type and _needs_record(node.type))
+    graph = nodes(world.exports.values())
+    types = set(filter(_needs_record, {node.type for node in graph}))
+    large = (node for node in graph if node.type in types) if types else ()
     return next((node for node in large if not (isinstance(node, Tuple) and isinstance(node.ops[0].type, Pi))), None)
 
 
