@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from thorin.api.diagnostics import diagnostic
 from thorin.api.module import Module, load, parse
-from thorin.dialects.base import Builder, Dialect, Effect, Layout, Machine, Number, Op, TypeOp, Undefined
+from thorin.dialects.base import Builder, Dialect, Effect, Layout, Machine, Number, Op, PointerOp, TypeOp, Undefined
 from thorin.ir.nodes import (
     App,
     Arr,
@@ -65,5 +65,5 @@ __all__ = [  # noqa: RUF022 (by topic)
     "World", "nodes", "Def", "App", "Arr", "Axiom", "Bot", "Coerce", "Extract", "Idx", "Insert", "Lam", "Lit", "Pack",
     "Pi", "Sigma", "Sort", "Top", "Tuple", "Var",
     "Pass", "Rewriter", "Analysis", "Call", "Editor", "Form", "LOWERED", "MEM_FIRST", "CLOSED",
-    "Dialect", "Op", "Effect", "TypeOp", "Layout", "Undefined", "Builder", "Machine", "Number",
+    "Dialect", "Op", "Effect", "TypeOp", "PointerOp", "Layout", "Undefined", "Builder", "Machine", "Number",
 ]  # fmt: skip

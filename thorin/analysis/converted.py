@@ -9,7 +9,7 @@ from thorin.ir.world import World
 
 def may_have_references(world: World) -> bool:
     """A quick test: whether a dialect with counted types has been loaded."""
-    return any(name in world.annexes for name in ("%clos.Closure", "%heap.Owner"))
+    return any(name in world.annexes for name in ("%clos.Closure", "%heap.Owner", "%buffer.Buffer"))
 
 
 def is_converted(world: World) -> bool:

@@ -14,7 +14,7 @@ from thorin.analysis.calls import branch_of, is_cast, operands_of, pure_operands
 from thorin.analysis.flow import Flow
 from thorin.analysis.type_classes import TypeClasses
 from thorin.dialects import mem
-from thorin.dialects.base import Counting, holds_reference, meaning_of, meaning_of_effect
+from thorin.dialects.base import Counting, holds_reference, is_address, meaning_of, meaning_of_effect
 from thorin.dialects.base.layout import layout
 from thorin.dialects.heap.record import element_of
 from thorin.ir.nodes import App, Coerce, Def, Lam, Lit, is_lit, is_op
@@ -30,7 +30,7 @@ class Foreign:
         self.flow = flow
         self.world = world = flow.world
         self._classes = TypeClasses(world)
-        pointers = [node for node in nodes(world.exports.values()) if mem.is_pointer(node)]
+        pointers = [node for node in nodes(world.exports.values()) if is_address(node)]
         self._contents = {type: held for type in pointers if (held := self._references_in(mem.pointee(world, type)))}
         self._reasons = self._find_reasons() if self._contents else {}
 
@@ -112,7 +112,7 @@ class Foreign:
 
     def _irregular(self) -> Iterator[tuple[Def, Note]]:
         world = self.world
-        for type in self._contents:
+        for type in filter(mem.is_pointer, self._contents):
             if not is_lit(mem.address_space(world, type), 0) or not layout(element_of(mem.pointee(world, type))):
                 yield type, Note("it is in another address space, or its elements have no fixed size", type.span)
 

@@ -7,9 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from thorin.dialects.base import is_reference
+from thorin.dialects.base import is_address, is_reference
 from thorin.dialects.base.layout import runtime_layout, unboxed
-from thorin.dialects.mem import is_pointer
 from thorin.ir.nodes import Arr, Coerce, Def, Idx, Lit, Sigma, Top
 from thorin.ir.source import Note
 from thorin.ir.walk import reachable
@@ -35,7 +34,7 @@ def _inside(match: Match) -> list[Match]:
     found, expected = unboxed(found), unboxed(expected)
     if found is expected:
         return []
-    in_memory = in_memory or is_pointer(found) or is_reference(found)
+    in_memory = in_memory or is_address(found) or is_reference(found)
     if isinstance(found, Arr) and isinstance(expected, Sigma):
         return [(found.body, field, in_memory) for field in expected.ops]
     if isinstance(found, Sigma) and isinstance(expected, Arr):

@@ -10,11 +10,13 @@ from thorin.dialects.base import (
     Layout,
     Machine,
     Op,
+    PointerOp,
     TypeOp,
     Undefined,
     built_in,
     holds_reference,
     places,
+    pointee_of,
     value_type,
 )
 from thorin.dialects.base.integers import resize
@@ -62,7 +64,9 @@ def is_slot(node: Def) -> bool:
 
 
 def pointee(world: World, pointer_type: Def) -> Def:
-    return world.part(pointer_type.ops[1], 0)
+    content = pointee_of(world, pointer_type)
+    assert content
+    return content
 
 
 def address_space(world: World, pointer_type: Def) -> Def:
@@ -104,7 +108,10 @@ class Token(TypeOp):
 
 
 @dialect.op("Ptr")
-class Pointer(TypeOp):
+class Pointer(PointerOp):
+    def pointee(self, world: World, type: Def) -> Def:
+        return world.part(type.ops[1], 0)
+
     def layout(self, type: Def) -> Layout | None:
         arg = type.ops[1]
         return Layout(8, 8) if isinstance(arg, Tuple) and isinstance(arg.ops[1], Lit) else None

@@ -10,8 +10,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from thorin.dialects.base import is_effect, is_reference
-from thorin.dialects.mem import holds_token, is_pointer, is_token
+from thorin.dialects.base import is_address, is_effect, is_reference
+from thorin.dialects.mem import holds_token, is_token
 from thorin.ir.nodes import Def, Lam, Sigma
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import Note, ThorinError
@@ -19,7 +19,7 @@ from thorin.ir.types import holds, holds_function
 from thorin.ir.walk import nodes, reachable
 from thorin.ir.world import World
 
-_holds_address = holds(lambda type: is_pointer(type) or is_reference(type))
+_holds_address = holds(lambda type: is_address(type) or is_reference(type))
 
 
 def settle_allocations(world: World) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from thorin.analysis.c_signature import check_count, check_sized, describing, is_compiled, is_spread, sides
 from thorin.backends.c.types import Array, Count, Float, Function, Int, Member, Pointer, Struct, Type
-from thorin.dialects.base import Layout
+from thorin.dialects.base import Layout, pointee_of
 from thorin.dialects.base.layout import check_depth, layout, runtime_layout
 from thorin.dialects.data import is_data
 from thorin.dialects.math import is_float
@@ -89,6 +89,8 @@ class _Reader:
         if known and is_pointer(type) and isinstance(type.ops[1], Tuple):
             target, space = type.ops[1].ops
             return Pointer(self._target(target), space.value if isinstance(space, Lit) else 0)
+        if known and (content := pointee_of(world, type)):
+            return Pointer(self._target(content))
         if is_op(type, "%ffi.Fn"):
             return self.function(world.cn(type.ops[1]))
         if known == Layout(8, 8):

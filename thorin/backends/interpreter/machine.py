@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import IO, Any, Protocol
 
 from thorin.backends.interpreter import pure
-from thorin.backends.interpreter.memory import Memory, Pointer
+from thorin.backends.interpreter.memory import DATA, Memory, Pointer
 from thorin.backends.interpreter.plans import Kind, Plans, transfers
 from thorin.backends.interpreter.signature import Signature
 from thorin.backends.interpreter.values import (
@@ -94,8 +94,11 @@ class Interpreter:
     def write(self, text: bytes) -> None:
         self.output.write(text)
 
-    def allocate(self, size: int, on_stack: bool = False) -> Pointer:
-        return self.memory.allocate(size, self._slot_lifetime() if on_stack else None)
+    def allocate(self, size: int, on_stack: bool = False, zeroed: bool = False) -> Pointer:
+        pointer = self.memory.allocate(size, self._slot_lifetime() if on_stack else None)
+        if zeroed:
+            pointer.block.states[:] = DATA * size
+        return pointer
 
     def string(self, text: bytes) -> Pointer:
         pointer = self.memory.string(text)

@@ -10,11 +10,10 @@ from typing import Any
 from attrs import define, field, frozen
 
 from thorin.backends.interpreter.values import Lifetime, Poison, Repeated
-from thorin.dialects.base import TypeOp, Undefined, meaning_of
+from thorin.dialects.base import TypeOp, Undefined, is_address, meaning_of
 from thorin.dialects.base.integers import WORD
 from thorin.dialects.base.layout import layout, struct_layout, unboxed
 from thorin.dialects.math import is_float
-from thorin.dialects.mem import is_pointer
 from thorin.ir.nodes import Arr, Def, Sigma, idx_size
 from thorin.ir.source import Note, Span, ThorinError
 from thorin.ir.world import World
@@ -45,6 +44,10 @@ class Pointer:
 
     block: Block
     offset: int
+    owner: Any = field(default=None, eq=False)  # the record that counts it, if it is a buffer
+
+    def owned_by(self, owner: Any) -> Pointer:
+        return Pointer(self.block, self.offset, owner)
 
     def __add__(self, distance: int) -> Pointer:
         return Pointer(self.block, (self.offset + distance + WORD // 2) % WORD - WORD // 2)
@@ -186,12 +189,12 @@ class Memory:
         size = self._layout(type)[0]
         states, meaning = block.states[offset : offset + size], meaning_of(type)
         held = block.objects.get(offset) if states == OBJECT * size else None
-        is_number, is_address = bool(idx_size(type)) or is_float(type), is_pointer(type)
+        is_number = bool(idx_size(type)) or is_float(type)
         if states == DATA * size:
             bits = int.from_bytes(block.data[offset : offset + size], "little")
         elif isinstance(held, Pointer) and is_number:
             bits = int(held) % (1 << 8 * size)
-        elif isinstance(held, Poison) or (held and not is_number and is_address == isinstance(held, Pointer)):
+        elif isinstance(held, Poison) or (held and not is_number and is_address(type) == isinstance(held, Pointer)):
             return held
         else:
             what = "uninitialized memory" if UNSET in states else "a pointer or function as another type"

@@ -7,9 +7,9 @@ from typing import Any
 
 from thorin.dialects.autodiff import arena
 from thorin.dialects.autodiff.duals import Duals, is_tuple, no_derivative, sides
-from thorin.dialects.base import Op, built_in
+from thorin.dialects.base import Op, built_in, is_address
 from thorin.dialects.math import is_float
-from thorin.dialects.mem import is_pointer, is_token
+from thorin.dialects.mem import is_token
 from thorin.ir.nodes import App, Arr, Axiom, Def, Idx, Pi, is_cn, is_op, uncurry
 from thorin.ir.types import leaves
 from thorin.ir.world import World
@@ -28,7 +28,7 @@ class DerivativeType(Op):
         def derived(part: Def) -> Def:
             return world.app(call.callee, part)
 
-        if is_pointer(type):
+        if is_address(type):
             return world.sigma([type, type])
         if isinstance(type, Idx) or type is world.nat or isinstance(uncurry(type)[0], Axiom):
             return None if is_op(type, "%autodiff.AD") else type
@@ -82,7 +82,7 @@ class Stop(Op):
 class Zero(Op):
     def fold(self, world: World, call: App) -> Def | None:
         type = call.arg
-        if isinstance(type, Idx) or type is world.nat or is_float(type) or is_pointer(type):
+        if isinstance(type, Idx) or type is world.nat or is_float(type) or is_address(type):
             return world.lit(type, 0)
         if is_token(type):
             return world.top(type)
@@ -153,6 +153,7 @@ dialect.op("rule", "derive")(Op)  # the `autodiff` pass knows them by name
 dialect.op("arena")(arena.Arena)
 dialect.op("take")(arena.Take)
 dialect.op("keep")(arena.Keep)
+dialect.op("retain")(arena.Retain)
 dialect.op("recall")(arena.Recall)
 dialect.op("hold")(arena.Hold)
 dialect.op("identify")(arena.Identify)

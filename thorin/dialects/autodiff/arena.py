@@ -29,8 +29,13 @@ def _link(b: Builder, arena: str, type: Def, value: str) -> str:
     return place
 
 
-def _allocate(machine: Machine, arena: Any, size: int, value: Any = None) -> Any:
-    link = model.allocate(machine, (model.live(machine, arena).content, value), size)
+def _link_copy(b: Builder, call: App) -> str:
+    _, arena, value = b.world.parts(call.arg)
+    return _link(b, b.value(arena), value.type, runtime_of(b).count(b, "dup", value.type, b.value(value)))
+
+
+def _allocate(machine: Machine, arena: Any, size: int, value: Any = None, zeroed: bool = False) -> Any:
+    link = model.Record((model.live(machine, arena).content, value), 1, machine.allocate(size, zeroed=zeroed))
     arena.content = link
     return link.room
 
@@ -54,10 +59,7 @@ class Take(_OfArena):
 
     def execute(self, machine: Machine, types: tuple[Def, Def], arg: tuple[None, Any, int]) -> Any:
         machine.require(arg)
-        room = _allocate(machine, arg[1], arg[2] + -arg[2] % 8)
-        for offset in range(0, arg[2], 8) if self.sub == "zeroed" else ():
-            machine.store(types[1], room + offset, 0)
-        return room
+        return _allocate(machine, arg[1], arg[2] + -arg[2] % 8, zeroed=self.sub == "zeroed")
 
     def emit(self, b: Builder, call: App) -> str:
         _, arena, size = b.values(call.arg)
@@ -78,8 +80,19 @@ class Keep(_OfArena):
         return cell
 
     def emit(self, b: Builder, call: App) -> str:
-        _, arena, value = b.world.parts(call.arg)
-        return _link(b, b.value(arena), value.type, runtime_of(b).count(b, "dup", value.type, b.value(value)))
+        return _link_copy(b, call)
+
+
+class Retain(_OfArena):
+    def keeps(self, operands: list[Def]) -> list[Def]:
+        return operands
+
+    def execute(self, machine: Machine, types: tuple[Def, Def], arg: tuple[None, Any, Any]) -> None:
+        model.dup(machine, arg[2])
+        _allocate(machine, arg[1], 0, arg[2])
+
+    def emit(self, b: Builder, call: App) -> None:
+        _link_copy(b, call)
 
 
 class Recall(_OfArena):

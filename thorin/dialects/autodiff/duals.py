@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from thorin.dialects.mem import is_pointer
+from thorin.dialects.base import is_address
 from thorin.ir.nodes import Arr, Def, Lam, Pi, Sigma, is_cn
 from thorin.ir.types import leaves
 from thorin.ir.world import World
@@ -49,10 +49,10 @@ class Duals:
 
         # A function among the arguments has no tangent, so it is captured rather than passed.
         def without_functions(value: Def) -> Def:
-            return self._map(a, lambda type, leaf: leaf if is_pointer(type) else world.unit, value)
+            return self._map(a, lambda type, leaf: leaf if is_address(type) else world.unit, value)
 
         def with_functions(value: Def, functions: Def) -> Def:
-            return self._map(a, lambda type, leaf, other: leaf if is_pointer(type) else other, value, functions)
+            return self._map(a, lambda type, leaf, other: leaf if is_address(type) else other, value, functions)
 
         def finish(y: Def, shadow: Def, back: Def) -> Def:
             def pull(s: Def, done: Def) -> Def:
@@ -108,15 +108,15 @@ class Duals:
     def _primal(self, type: Def, dual: Def) -> Def:
         world = self.world
         return self._map(
-            type, lambda t, leaf: world.part(leaf, 0) if is_pointer(t) else self.ruled(t, None, leaf), dual
+            type, lambda t, leaf: world.part(leaf, 0) if is_address(t) else self.ruled(t, None, leaf), dual
         )
 
     def _shadow(self, type: Def, dual: Def) -> Def:
-        return self._map(type, lambda t, leaf: self.world.part(leaf, 1) if is_pointer(t) else leaf, dual)
+        return self._map(type, lambda t, leaf: self.world.part(leaf, 1) if is_address(t) else leaf, dual)
 
     def _dual(self, type: Def, primal: Def, shadow: Def) -> Def:
         def pair(leaf: Def, pointer: Def, its_shadow: Def) -> Def:
-            if not is_pointer(leaf):
+            if not is_address(leaf):
                 message = f"cannot differentiate a function that hands out a function, here a `{self.world.show(leaf)}`"
                 raise self.world.error(f"{message}; differentiate a function that also calls it")
             return self.world.tuple([pointer, its_shadow])
@@ -126,7 +126,7 @@ class Duals:
     def _map(self, type: Def, change: Callable[..., Def], *values: Def) -> Def:
         """Change the pointers and functions of a `type`. All else is taken from the first value."""
         world = self.world
-        if not any(is_pointer(leaf) or isinstance(leaf, Pi) for leaf in leaves(type)):
+        if not any(is_address(leaf) or isinstance(leaf, Pi) for leaf in leaves(type)):
             return values[0]
         if not is_tuple(type):
             return change(type, *values)

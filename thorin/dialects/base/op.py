@@ -146,6 +146,14 @@ class TypeOp(Op):
         return None
 
 
+class PointerOp(TypeOp):
+    """A type whose values are pointers to C, and have shadows in a derivative."""
+
+    def pointee(self, world: World, type: Def) -> Def | None:
+        """What a value points to. None if the type is not yet known well enough."""
+        raise NotImplementedError
+
+
 def meaning_of(node: Def) -> Op | None:
     """The meaning of an operation that has all its arguments, or of an axiom that takes none."""
     axiom: Any = node.axiom if isinstance(node, App) else node if getattr(node, "arity", None) == 0 else None
@@ -166,6 +174,16 @@ def meaning_of_effect(effect: Def) -> Effect:
 def is_reference(type: Def) -> bool:
     meaning = meaning_of(type)
     return isinstance(meaning, TypeOp) and meaning.is_counted(type)
+
+
+def is_address(type: Def) -> bool:
+    """Whether `type` is a `%mem.Ptr`, or is like one."""
+    return isinstance(meaning_of(type), PointerOp)
+
+
+def pointee_of(world: World, type: Def) -> Def | None:
+    meaning = meaning_of(type)
+    return meaning.pointee(world, type) if isinstance(meaning, PointerOp) else None
 
 
 holds_reference = holds(lambda type: isinstance(meaning := meaning_of(type), TypeOp) and meaning.has_references(type))

@@ -65,15 +65,18 @@ class Builder(Protocol):
 
 
 class Machine(Protocol):
-    """The interpreter, as an effect sees it. A pointer is opaque, but `pointer + bytes` and `int(pointer)` work."""
+    """The interpreter, as an effect sees it.
+
+    A pointer is opaque, but `pointer + bytes` and `int(pointer)` work, and `pointer.owned_by(record)` makes a buffer.
+    """
 
     state: dict[object, Any]  # what dialects remember during one run
 
     def write(self, text: bytes) -> None:
         """Append to the standard output."""
 
-    def allocate(self, size: int, on_stack: bool = False) -> Any:
-        """A pointer to uninitialized bytes. Those on the stack live until the current function returns."""
+    def allocate(self, size: int, on_stack: bool = False, zeroed: bool = False) -> Any:
+        """A pointer to new bytes. Those on the stack live until the current function returns."""
 
     def reserve(self, type: Def, value: Any, is_constant: bool) -> Any:
         """A pointer to a value that lasts as long as the program."""

@@ -9,7 +9,7 @@ from thorin.ir.source import Source, ThorinError
 
 RESERVED = "affine autodiff clos compile core demo direct ffi io math mem refly".split()  # no plugin may hide these
 INTERNAL = ["heap", "large"]  # the passes make their operations
-BUILT_IN = sorted([*RESERVED, *INTERNAL, *"data option regex static tuple union vec".split()])
+BUILT_IN = sorted([*RESERVED, *INTERNAL, *"buffer data matrix option regex static tuple union vec".split()])
 
 
 class _Unsupported(Dialect):
@@ -23,7 +23,7 @@ class Registry:
     implicit = "compile"
 
     def __init__(self) -> None:
-        self._dialects: dict[str, Dialect] = {name: _Unsupported(name) for name in ("gpu", "matrix", "ord", "tensor")}
+        self._dialects: dict[str, Dialect] = {name: _Unsupported(name) for name in ("gpu", "ord", "tensor")}
         self._dialects["opt"] = Dialect("opt", "// It only picks a pipeline, which has no meaning here.")
 
     def exists(self, name: str) -> bool:

@@ -44,9 +44,9 @@ def allocate(machine: Machine, content: Any, size: int = 0) -> Record:
     return Record(content, 1, machine.allocate(size))
 
 
-def allocate_block(machine: Machine, type: Def, size: int) -> Record:
+def allocate_block(machine: Machine, type: Def, size: int, zeroed: bool = False) -> Record:
     """A record of `size` bytes for the `type`, or for a row of its elements."""
-    block, element = allocate(machine, (), size), element_of(type)
+    block, element = Record((), 1, machine.allocate(size, zeroed=zeroed)), element_of(type)
     if holds_reference(element):
         block.content = Stored(machine, element, block.room, size // runtime_layout(element).size)
     return block
@@ -61,12 +61,17 @@ def live(machine: Machine, record: Any) -> Record:
     return record
 
 
+def owner_of(value: Any) -> Record | None:
+    """The record that a value is a reference to. A buffer is a pointer that knows it."""
+    return value if isinstance(value, Record) else getattr(value, "owner", None)
+
+
 def references(value: Any) -> list[Record]:
     """The records in a value, once for each time that it has them. An undefined value has none."""
     found, pending = [], [value]
     for part in pending:
-        if isinstance(part, Record):
-            found.append(part)
+        if record := owner_of(part):
+            found.append(record)
         elif isinstance(part, Iterable):
             pending += part
     return found

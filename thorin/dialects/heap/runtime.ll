@@ -73,12 +73,18 @@ done:
 }
 
 ; A size that does not fit a word becomes one that `malloc` refuses.
+define internal i64 @thorin.times(i64 %x, i64 %y) alwaysinline {
+entry:
+  %product = call { i64, i1 } @llvm.umul.with.overflow.i64(i64 %x, i64 %y)
+  %low = extractvalue { i64, i1 } %product, 0
+  %overflow = extractvalue { i64, i1 } %product, 1
+  %saturated = select i1 %overflow, i64 -1, i64 %low
+  ret i64 %saturated
+}
+
 define internal i64 @thorin.block.size(i64 %length, i64 %stride) alwaysinline {
 entry:
-  %product = call { i64, i1 } @llvm.umul.with.overflow.i64(i64 %length, i64 %stride)
-  %bytes = extractvalue { i64, i1 } %product, 0
-  %overflow = extractvalue { i64, i1 } %product, 1
-  %elements = select i1 %overflow, i64 -1, i64 %bytes
+  %elements = call i64 @thorin.times(i64 %length, i64 %stride)
   %padded = call i64 @llvm.uadd.sat.i64(i64 %elements, i64 23)
   %size = and i64 %padded, -8
   ret i64 %size
@@ -427,6 +433,29 @@ entry:
   ret ptr %plain
 }
 
+; Buffers. Here the top bit marks those that are ours.
+
+define internal ptr @thorin.interior(ptr %block) alwaysinline {
+entry:
+  %buffer = getelementptr i8, ptr %block, i64 u0x8000000000000010
+  ret ptr %buffer
+}
+
+define internal ptr @thorin.elements(ptr %buffer) alwaysinline {
+entry:
+  %elements = call ptr @llvm.ptrmask.p0.i64(ptr %buffer, i64 u0x7FFFFFFFFFFFFFFF)
+  ret ptr %elements
+}
+
+define internal ptr @thorin.owner(ptr %buffer) alwaysinline {
+entry:
+  %ours = icmp slt ptr %buffer, null
+  %elements = call ptr @thorin.elements(ptr %buffer)
+  %block = getelementptr i8, ptr %elements, i64 -16
+  %owner = select i1 %ours, ptr %block, ptr null
+  ret ptr %owner
+}
+
 ; Calls from C
 
 define internal void @thorin.heap.open(ptr %heap) alwaysinline {
@@ -553,6 +582,8 @@ declare i64 @llvm.umax.i64(i64, i64)
 declare i64 @llvm.uadd.sat.i64(i64, i64)
 
 declare { i64, i1 } @llvm.umul.with.overflow.i64(i64, i64)
+
+declare ptr @llvm.ptrmask.p0.i64(ptr, i64)
 
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
 

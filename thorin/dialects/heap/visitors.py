@@ -27,6 +27,13 @@ class Reference(TypeOp):
         return True
 
 
+class Interior(TypeOp):
+    """A type whose values point to the elements of a block, or to memory that is not ours."""
+
+    def has_references(self, type: Def) -> bool:
+        return True
+
+
 class Choice(TypeOp):
     """A type whose values hold one of its members."""
 
@@ -56,12 +63,17 @@ class Visitors:
         """Do an action to the value at `place`."""
         if not concerns(action, type):
             return
-        if not is_reference(type):
+        if is_reference(type):
+            changed = self.apply(code, action, context, code.instr(f"load ptr, ptr {place}"))
+        elif isinstance(meaning_of(type), Interior):
+            interior = code.instr(f"load ptr, ptr {place}")
+            self.apply(code, action, context, code.instr(f"call ptr {self._action('owner')}(ptr {interior})"))
+            changed = code.instr(f"call ptr {self._action('elements')}(ptr {interior})")
+        else:
             code.do(f"call void {self._visitor(action, type)}(ptr {context}, ptr {place})")
             return
-        reference = self.apply(code, action, context, code.instr(f"load ptr, ptr {place}"))
         if action in CHANGING:
-            code.do(f"store ptr {reference}, ptr {place}")
+            code.do(f"store ptr {changed}, ptr {place}")
 
     def _visitor(self, action: str, type: Def) -> str:
         if (action, type) not in self._symbols:

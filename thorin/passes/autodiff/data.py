@@ -14,9 +14,10 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from attrs import frozen
 
 from thorin.analysis.calls import operands_of, params_of, result_of, result_type
+from thorin.dialects.base import is_address
 from thorin.dialects.data import is_data
 from thorin.dialects.math import is_float
-from thorin.dialects.mem import is_pointer, pointee
+from thorin.dialects.mem import pointee
 from thorin.ir.nodes import App, Def, Extract, Lam, Tuple, idx_size, is_op
 from thorin.ir.source import Span
 from thorin.ir.types import members
@@ -97,7 +98,7 @@ class DataFlow:
             self._enter(effect, operands[-1], _WRITTEN)
         elif name == "%mem.store":
             self._link(_WRITTEN, self.held(operands[1]))
-        elif not name.startswith(("%data.", "%mem.", "%autodiff.")):
+        elif not name.startswith(("%data.", "%mem.", "%buffer.", "%autodiff.")):
             self._unknown(f"`{name}`", effect.span, effect, operands, results)
         return operands
 
@@ -145,7 +146,7 @@ class DataFlow:
         world, region = self.world, self.region
         inputs, outputs = params_of(world, region.start), params_of(world, region.exit)
         for param in inputs:
-            pointers = filter(is_pointer, self._inside(param.type))
+            pointers = filter(is_address, self._inside(param.type))
             behind = [type for type in reachable(pointers, self._parts) if idx_size(type) != 256]  # bytes are text
             for place in self.held(param):
                 entry = Entry("the data in an argument", region.start.span, param, place.for_floats)
@@ -181,7 +182,7 @@ class DataFlow:
     # Types
 
     def _parts(self, type: Def) -> Sequence[Def]:
-        if is_pointer(type):
+        if is_address(type):
             return [pointee(self.world, type)]
         return [type.ops[1]] if is_data(type) and not is_op(type, "%data.Sum") else members(type)
 
@@ -196,7 +197,7 @@ class DataFlow:
         if not self._inside(value.type):
             return []
         parts = reachable([value.type], self._parts)
-        cells = [type for type in parts if is_pointer(type) or is_op(type, "%data.Ref") or is_op(type, "%data.Array")]
+        cells = [type for type in parts if is_address(type) or is_op(type, "%data.Ref") or is_op(type, "%data.Array")]
         return [Held(None, kind) for kind in _kinds([type for cell in cells for type in self._inside(cell)])]
 
 

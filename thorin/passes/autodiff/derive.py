@@ -64,6 +64,7 @@ def derive(world: World, request: App) -> Lam:
     copier = Forward(saves, tape, frame, arena, has_constants)
     start = copier.rewrite(saves.region.start)
     copier.drain()
+    arena.retain(forward, *args, *shadows, *saves.region.captured)
     forward.jump(start, [*args, *[shadow for shadow in shadows if holds_pointer(shadow.type)]])
     entry.jump(sweep, [arena.take(entry, base.type, world.nat_lit(frame.record.size))])
     return derivative

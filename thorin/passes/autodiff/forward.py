@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 
 from thorin.analysis.calls import Body, operands_of, params_of, result_of
-from thorin.dialects.base import Number
-from thorin.dialects.mem import is_pointer
+from thorin.dialects.base import Number, is_address
+from thorin.dialects.buffer import is_buffer
 from thorin.ir.nodes import App, Def, Lam, is_op
 from thorin.ir.types import leaves
 from thorin.passes.autodiff import values
@@ -97,10 +97,9 @@ class Forward(BlockRewriter):
     def _note_constants(self, flag: Def, block: Lam) -> None:
         world, shadows = self.world, self.region.shadows
         for value in self._from_caller(block):
-            for path in values.paths(world, value.type, list(filter(is_pointer, leaves(value.type)))):
-                pointer, shadow = [
-                    values.element(world, self.rewrite(x), path) for x in (value, shadows.rewrite(value))
-                ]
+            for path in values.paths(world, value.type, list(filter(is_address, leaves(value.type)))):
+                pair = [values.element(world, self.rewrite(x), path) for x in (value, shadows.rewrite(value))]
+                pointer, shadow = [world.call("%buffer.elements", x) if is_buffer(x.type) else x for x in pair]
                 is_same = word(world, pointer).test("e", word(world, shadow))
                 self.thread.store(flag, world.extract(world.tuple([self.thread.load(flag), world.true]), is_same))
 

@@ -12,8 +12,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator
 
 from thorin.analysis.c_signature import holds_data
+from thorin.dialects.base import is_address
 from thorin.dialects.math import is_float
-from thorin.dialects.mem import is_pointer, pointer_to
+from thorin.dialects.mem import pointer_to
 from thorin.ir.nodes import Arr, Def, Lam, Pi, Sigma, Var, is_cn
 from thorin.ir.source import ThorinError
 from thorin.ir.types import leaves
@@ -34,7 +35,7 @@ class GradientExport:
         if (
             world.free.contains(self._result, function.var)
             or function.type.bound
-            or any(is_pointer(leaf) or isinstance(leaf, Pi) for leaf in leaves(self._result))
+            or any(is_address(leaf) or isinstance(leaf, Pi) for leaf in leaves(self._result))
         ):
             raise ThorinError(f"`{function.name}` has no gradient: its result must be made of numbers", function.span)
         self._is_wrapped = is_cn(function.type) and len(written) == 1  # as `.fun` wraps its parameters in a tuple
@@ -42,7 +43,7 @@ class GradientExport:
         self._whole, self._params = whole.type, self._parts(whole) if self._is_wrapped else written
         present = [i for i, param in enumerate(self._params) if holds_data(param.type)]
         self._active = [present[position] for position in sorted(active)]
-        self._shadowed = [i for i in self._active if any(map(is_pointer, leaves(self._params[i].type)))]
+        self._shadowed = [i for i in self._active if any(map(is_address, leaves(self._params[i].type)))]
         self.shadowed = [present.index(i) for i in self._shadowed]
         self.floats = sum(is_float(x.type) for x in self._actives([self._params[i] for i in self._active]))
         doubles = pointer_to(world, world.arr(world.top(world.nat), world.annex("%math.F64")))
@@ -138,7 +139,7 @@ class GradientExport:
         args, given = params[:count], dict(zip(self._shadowed, params[count:], strict=False))
         primals = self._actives([args[i] for i in self._active])
         shadows = self._actives([given.get(i, args[i]) for i in self._active])
-        duals = [world.tuple([x, y]) if is_pointer(x.type) else x for x, y in zip(primals, shadows, strict=True)]
+        duals = [world.tuple([x, y]) if is_address(x.type) else x for x, y in zip(primals, shadows, strict=True)]
         gradient = world.sigma([self._token, *[x.type for x in primals]])
         after = world.lam(
             world.cn(world.sigma([self._result, world.cn(world.sigma([self._result, world.cn(gradient)]))]))
@@ -188,4 +189,4 @@ class GradientExport:
 
 
 def _is_active(type: Def) -> bool:
-    return is_float(type) or (is_pointer(type) and any(map(is_float, nodes([type]))))
+    return is_float(type) or (is_address(type) and any(map(is_float, nodes([type]))))

@@ -9,7 +9,7 @@ from operator import mul
 from thorin.analysis.calls import Body, body_of, branch_of, operands_of, param_types, params_of
 from thorin.analysis.returns import ReturnsByType
 from thorin.dialects.autodiff.duals import is_tuple
-from thorin.dialects.base import meaning_of, value_type
+from thorin.dialects.base import is_address, meaning_of, value_type
 from thorin.dialects.heap.record import element_of
 from thorin.dialects.mem import Slot, is_pointer, pointee
 from thorin.ir.free import EMPTY
@@ -159,13 +159,15 @@ class _Isolation(BlockRewriter):
         if is_op(old, "%mem.store") and shadow(operands[0]) is not operands[0]:
             # Before the store itself, which must win if the two pointers turn out to be the same.
             type = operands[1].type
-            for path in values.paths(world, type, list(filter(is_pointer, leaves(type)))):
+            for path in values.paths(world, type, list(filter(is_address, leaves(type)))):
                 pointer = values.element(world, shadow(operands[1]), path)
                 thread.store(values.address(world, shadow(operands[0]), path), pointer)
         value = super().effect(old)
         self._originals.add(thread.mem.ops[0] if value else thread.mem)
         if value and holds_pointer(value.type):
             self.shadows.done[value] = self._shadow_of_result(old, operands, value) or value
+            primal = [value] if is_op(old, "%mem.load") else []  # the reverse sweep may read it again
+            self.arena.retain(thread, *primal, shadow(value))
         return value
 
     def _shadow_of_result(self, old: App, operands: list[Def], value: Def) -> Def | None:
@@ -176,6 +178,8 @@ class _Isolation(BlockRewriter):
             return None if shadow is operands[0] else self.thread.load(shadow)
         if isinstance(meaning, Slot):
             return self._shadow_of_unset(self.thread, value, self.rewrite(meaning.size(self.world, old)))
+        if old.axiom.name.startswith("%buffer.new."):
+            return self.thread.result(self.world.call("%buffer.new.zeroed", self.rewrite(old.leading)), *operands)
         if old.axiom.name == "%mem.malloc":
             return self._shadow_of_unset(self.thread, value, operands[-1])
         return self.arena.take(self.thread, type, operands[-1]) if old.axiom.name.startswith("%autodiff.take") else None
@@ -251,6 +255,7 @@ class _Isolation(BlockRewriter):
         is_harmless = name in ("malloc", "calloc", "free") or callee in self._harmless
         self.region.externals[after] = External(site, callee, data, results, has_rule, is_harmless, captures)
         thread = Thread(world, after)
+        self.arena.retain(thread, *self.shadows.after(results)[len(results) :])
         if name in ("malloc", "calloc") and results:
             self._shadow_c_allocation(thread, results[0], data)
         if returns in self._wrapped:

@@ -14,8 +14,9 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from thorin.analysis.calls import operands_of, params_of, result_of, result_type
+from thorin.dialects.base import is_address
 from thorin.dialects.heap.record import element_of
-from thorin.dialects.mem import is_pointer, pointee
+from thorin.dialects.mem import pointee
 from thorin.ir.nodes import App, Arr, Coerce, Def, Extract, Insert, Lam, Lit, Pack, Tuple, idx_size, is_op
 from thorin.ir.types import leaves
 from thorin.ir.walk import reachable
@@ -205,7 +206,7 @@ class Origins:
             found = self._arguments(result.type) | {(None, held) for _, held in self._facts[Kind.ARGUMENT]}
         else:
             found = _within(self._contents(origin, result.type), address.path)
-        if not all(map(is_pointer, self.overlaid(address))):  # it may have been copied as a number
+        if not all(map(is_address, self.overlaid(address))):  # it may have been copied as a number
             found.add((None, Address(Origin(Kind.FORGED, result))))
         return {(path, self._stopped(held, address.stop)) for path, held in found}
 
@@ -254,7 +255,7 @@ class Origins:
         return {(None, Address(Origin(Kind.FORGED if is_op(call, "%core.bitcast") else Kind.OUTSIDE, call)))}
 
     def _cast(self, value: Def, result: Def) -> Facts:
-        if not (is_pointer(value.type) and is_pointer(result.type)):
+        if not (is_address(value.type) and is_address(result.type)):
             return {(None, address._replace(path=None)) for _, address in self._in(value)}
         before, after = pointee(self.world, value.type), pointee(self.world, result.type)
         keeps_path = isinstance(before, Arr) and isinstance(after, Arr) and before.body is after.body
@@ -275,8 +276,8 @@ def _age(address: Address) -> list[int]:
 
 
 def _pointers_in(type: Def) -> list[tuple[Path, Def]]:
-    if is_pointer(type) or not holds_pointer(type):
-        return [((), type)] if is_pointer(type) else []
+    if is_address(type) or not holds_pointer(type):
+        return [((), type)] if is_address(type) else []
     steps: list[tuple[Path, Def]] = [((None,), type.body)] if isinstance(type, Arr) else []
     steps = steps or [((i,) if type.ops[1:] else (), field) for i, field in enumerate(type.ops)]
     return [(_joined(step, path), pointer) for step, field in steps for path, pointer in _pointers_in(field)]

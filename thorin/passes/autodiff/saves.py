@@ -24,7 +24,7 @@ from thorin.passes.autodiff.region import External
 from thorin.passes.autodiff.tape import Record, bytes_type, is_counted
 from thorin.passes.autodiff.values import is_root, tangent_type
 
-_KEEP_OFF_MEMORY = "%mem.", "%core.", "%data.", "%io.", "%autodiff."  # but for `store` and `free`
+_KEEP_OFF_MEMORY = "%mem.", "%buffer.", "%core.", "%data.", "%io.", "%autodiff."  # but for `store` and `free`
 KEPT = 64  # bytes that a counted value takes, with its link in the arena
 
 

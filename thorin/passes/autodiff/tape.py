@@ -11,9 +11,11 @@ from attrs import frozen
 
 from thorin.dialects.base import Number, holds_reference
 from thorin.dialects.base.layout import layout
+from thorin.dialects.buffer import is_buffer
 from thorin.dialects.mem import pointer_to
-from thorin.ir.nodes import Def
+from thorin.ir.nodes import Def, Pi
 from thorin.ir.types import holds_function
+from thorin.ir.walk import reachable
 from thorin.ir.world import World
 from thorin.passes.autodiff.values import address, word
 from thorin.passes.cps import Thread, continuation
@@ -30,6 +32,10 @@ def bytes_type(world: World) -> Def:
 
 def is_counted(type: Def) -> bool:
     return holds_function(type) or holds_reference(type)
+
+
+def _leads_to_buffer(type: Def) -> bool:
+    return any(map(is_buffer, reachable([type], lambda part: () if isinstance(part, Pi) else part.ops)))
 
 
 def _word(world: World, value: int) -> Def:
@@ -63,6 +69,12 @@ class Arena:
 
     def keep(self, thread: Thread, value: Def) -> Def:
         return thread.result(self._operation(thread, "keep", value.type), self.owner, value)
+
+    def retain(self, thread: Thread, *values: Def) -> None:
+        """The reverse sweep reaches buffers by plain pointers, so those among `values` must live as long as it does."""
+        for value in dict.fromkeys(values):
+            if holds_reference(value.type) and _leads_to_buffer(value.type):
+                thread.perform(self._operation(thread, "retain", value.type), [self.owner, value])
 
     def hold(self, thread: Thread) -> None:
         thread.perform(self._operation(thread, "hold"), [self.owner])

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from thorin.analysis.calls import param_position, param_types
 from thorin.dialects.autodiff import MAX_ELEMENTS
 from thorin.dialects.autodiff.duals import is_tuple
-from thorin.dialects.base import Number, is_effect
+from thorin.dialects.base import Number, is_address, is_effect
 from thorin.dialects.data import is_data
 from thorin.dialects.math import is_float
 from thorin.dialects.mem import address_space, is_pointer, pointee
@@ -33,7 +33,7 @@ def numbers(type: Def) -> list[Def]:
 
 def holds_pointer(type: Def) -> bool:
     """Whether a value has a shadow. A pointer inside a sum has none."""
-    return any(map(is_pointer, leaves(type)))
+    return any(map(is_address, leaves(type)))
 
 
 def mentions_function(type: Def) -> bool:

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from thorin.dialects.mem import address_space, pointee
-from thorin.ir.nodes import App, Arr, Def, Extract, Idx, Lam, Pi, Sigma, Sort, Tuple, Var, is_op
+from thorin.dialects.base import pointee_of
+from thorin.dialects.mem import address_space, is_pointer
+from thorin.ir.nodes import App, Arr, Def, Extract, Idx, Lam, Pi, Sigma, Sort, Tuple, Var
 from thorin.ir.world import World
 
 # The static part of an argument: a node, None where it is dynamic, or a tuple of these.
@@ -83,8 +84,10 @@ class Specializer:
             return in_memory
         if isinstance(type, Arr):
             return (not in_memory and world.free.contains(type.size, var)) or self._shapes(var, type.body, in_memory)
-        if is_op(type, "%mem.Ptr"):
-            return world.free.contains(address_space(world, type), var) or self._shapes(var, pointee(world, type), True)
+        if is_pointer(type) and world.free.contains(address_space(world, type), var):
+            return True
+        if content := pointee_of(world, type):
+            return self._shapes(var, content, True)
         if isinstance(type, Pi | Sigma) and not type.nominal:
             return any(self._shapes(var, op, in_memory and isinstance(type, Sigma)) for op in type.ops)
         return True

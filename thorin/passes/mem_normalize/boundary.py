@@ -7,16 +7,16 @@ from functools import cached_property
 
 from thorin.analysis.c_signature import check_count, sides
 from thorin.analysis.calls import params_of
+from thorin.dialects.buffer import is_buffer
 from thorin.ir.free import EMPTY
 from thorin.ir.nodes import App, Bot, Def, Extract, Lam, Pi, Tuple, is_cn
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import Note, ThorinError
-from thorin.ir.types import holds_function
 from thorin.ir.walk import nodes
 from thorin.passes.cps import Thread, abort, continuation
-from thorin.passes.mem_normalize.shapes import CTypes, FlatTypes, Shape
+from thorin.passes.mem_normalize.shapes import CTypes, FlatTypes, Shape, differs_in_c
 
-Convert = Callable[[Pi, Def], Def]
+Convert = Callable[[Def, Def], Def]
 
 
 class Boundary:
@@ -135,21 +135,29 @@ class Boundary:
         return lam
 
     def _to_c(self, shape: Shape, value: Def) -> list[Def]:
-        return [self._convert(t, v, self.pointer) for t, v in zip(shape.leaves, shape.split(value), strict=True)]
+        return [self._convert(t, v, self._outgoing) for t, v in zip(shape.leaves, shape.split(value), strict=True)]
 
     def _from_c(self, shape: Shape, values: Iterator[Def]) -> Def:
-        return shape.join(iter([self._convert(leaf, next(values), self._function) for leaf in shape.leaves]))
+        return shape.join(iter([self._convert(leaf, next(values), self._incoming) for leaf in shape.leaves]))
 
-    def _function(self, type: Pi, pointer: Def) -> Def:
+    def _outgoing(self, type: Def, value: Def) -> Def:
+        """The cast of a buffer will pin it."""
+        if isinstance(type, Pi):
+            return self.pointer(type, value)
+        return self.world.call("%core.bitcast", self.c.value(type), value)
+
+    def _incoming(self, type: Def, pointer: Def) -> Def:
+        if not isinstance(type, Pi):
+            return self.world.call("%core.bitcast", self.flat.rewrite(type), pointer)
         lam = self._import(type, self.world.call("%ffi.call", pointer), pointer.name)
         self._pointers[lam] = pointer
         return lam
 
     def _convert(self, type: Def, value: Def, convert: Convert) -> Def:
-        """Convert the functions in `value`."""
-        if isinstance(type, Pi):
+        """Convert the functions and the buffers in `value`."""
+        if isinstance(type, Pi) or is_buffer(type):
             return convert(type, value)
-        if not holds_function(type):
+        if not differs_in_c(type):
             return value
         pairs = zip(self.world.fields(type), self.world.parts(value), strict=True)
         return self.world.tuple([self._convert(field, part, convert) for field, part in pairs])

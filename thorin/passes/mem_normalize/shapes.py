@@ -8,10 +8,11 @@ from attrs import define
 
 from thorin.analysis import c_signature
 from thorin.dialects.base.layout import unboxed
-from thorin.dialects.mem import is_token
+from thorin.dialects.buffer import is_buffer
+from thorin.dialects.mem import is_token, pointee, pointer_to
 from thorin.ir.nodes import Arr, Binder, Def, Lit, Pi, Sigma, idx_size, is_cn, is_op
 from thorin.ir.rewrite import Rewriter
-from thorin.ir.types import bottom_up, holds_function
+from thorin.ir.types import bottom_up, holds
 from thorin.ir.world import World
 from thorin.passes.cps import continuation_type
 
@@ -19,6 +20,9 @@ MAX_FLAT_ARRAY = 16  # a larger array stays one parameter
 MAX_FLAT_TUPLE = 256
 
 Splits = Callable[[Def, int], bool]  # whether a tuple type, at some depth, is taken apart
+
+# To C, a function is a function pointer, and a buffer is a plain pointer.
+differs_in_c = holds(lambda type: isinstance(type, Pi) or is_buffer(type))
 
 
 @define
@@ -139,8 +143,10 @@ class CTypes:
 
     def value(self, type: Def) -> Def:
         world = self.world
-        if not holds_function(type):
+        if not differs_in_c(type):
             return self.flat.rewrite(type)
+        if is_buffer(type):
+            return pointer_to(world, pointee(world, self.flat.rewrite(type)))
         if isinstance(type, Pi):
             return world.call("%ffi.Fn", self.function(type).dom)
         if isinstance(type, Arr):

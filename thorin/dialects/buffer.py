@@ -1,0 +1,79 @@
+"""`%buffer`: counted memory that C can share.
+
+A buffer is the address of its first element. If that is in a block of ours, the top bit is set. So whatever comes from
+C is a buffer as it is, and has no count; and what goes there is pinned, which clears the bit.
+"""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Any
+
+from thorin.dialects.base import Builder, Machine, Op, PointerOp, built_in, value_type
+from thorin.dialects.base.layout import layout, runtime_layout
+from thorin.dialects.heap import Borrowing, model
+from thorin.dialects.heap.runtime import block_shape, runtime_of
+from thorin.dialects.heap.visitors import Interior
+from thorin.ir.nodes import App, Def, is_op
+from thorin.ir.types import holds
+from thorin.ir.world import World
+
+dialect = built_in("buffer", __file__)
+
+
+def is_buffer(type: Def) -> bool:
+    return is_op(type, "%buffer.Buffer")
+
+
+holds_buffer = holds(is_buffer)
+
+
+@dialect.op("Buffer")
+class Buffer(Interior, PointerOp):
+    def pointee(self, world: World, type: Def) -> Def:
+        return world.arr(world.top(world.nat), type.ops[1])
+
+
+@dialect.op("new")
+class New(Borrowing):
+    uses_heap = True
+    partials = ()
+
+    def execute(self, machine: Machine, types: tuple[Def, int], arg: tuple[None, Any]) -> Any:
+        (element, count), (_, extents) = types, arg
+        machine.require(extents)
+        size = prod([extents] if count == 1 else extents) * runtime_layout(element).size
+        block = model.allocate_block(machine, element, size, zeroed=self.sub == "zeroed")
+        return block.room.owned_by(block)
+
+    def emit(self, b: Builder, call: App) -> str:
+        runtime, element, length = runtime_of(b), value_type(call).ops[1], "1"
+        if not layout(element):
+            raise b.world.error(f"cannot make room for `{b.world.show(element)}`, whose size is not a constant")
+        for extent in b.values(b.world.part(call.arg, 1)):
+            length = b.instr(f"call i64 {runtime.routine('thorin.times')}(i64 {length}, i64 {extent})")
+        shape = block_shape(element)
+        block = runtime.allocate_block(b, shape, length, zeroed=self.sub == "zeroed" or bool(shape.children))
+        return b.instr(f"call ptr {runtime.routine('thorin.interior')}(ptr {block})")
+
+
+@dialect.op("elements")
+class Elements(Op):
+    cheap = copies = True
+
+    def evaluate(self, element: Def, buffer: Any) -> Any:
+        return buffer.owned_by(None) if model.owner_of(buffer) else buffer
+
+    def emit(self, b: Builder, call: App) -> str:
+        return b.instr(f"call ptr {runtime_of(b).routine('thorin.elements')}({b.typed(call.arg)})")
+
+
+@dialect.op("hold")
+class Hold(Borrowing):
+    partials = ()
+
+    def execute(self, machine: Machine, element: Def, arg: tuple[None, Any]) -> None:
+        return None
+
+    def emit(self, b: Builder, call: App) -> None:
+        return None
