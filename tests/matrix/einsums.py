@@ -73,7 +73,7 @@ class Call(NamedTuple):
 
 def elements(pointer, type, count):
     """What a function has returned a pointer to."""
-    return np.frombuffer(ctypes.string_at(int(pointer), count * np.dtype(type).itemsize), type)
+    return np.frombuffer(ctypes.string_at(pointer, count * np.dtype(type).itemsize), type)
 
 
 def disagreements(seeds, level):

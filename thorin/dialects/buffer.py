@@ -10,11 +10,11 @@ from math import prod
 from typing import Any
 
 from thorin.dialects.base import Builder, Machine, Op, PointerOp, built_in, value_type
-from thorin.dialects.base.layout import layout, runtime_layout
+from thorin.dialects.base.layout import runtime_layout, size_node
 from thorin.dialects.heap import Borrowing, model
 from thorin.dialects.heap.runtime import block_shape, runtime_of
 from thorin.dialects.heap.visitors import Interior
-from thorin.ir.nodes import App, Def, is_op
+from thorin.ir.nodes import App, Def, Lit, Top, is_op
 from thorin.ir.types import holds
 from thorin.ir.world import World
 
@@ -46,10 +46,15 @@ class New(Borrowing):
         block = model.allocate_block(machine, element, size, zeroed=self.sub == "zeroed")
         return block.room.owned_by(block)
 
+    def lower(self, world: World, call: App) -> None:
+        element, extents = world.part(call.leading, 0), world.part(call.arg, 1)
+        if not isinstance(size_node(world, element, final=True), Lit):
+            raise world.error(f"cannot make room for `{world.show(element)}`, whose size is not a constant")
+        if any(isinstance(extent, Top) for extent in (extents, *extents.ops)):
+            raise world.error("cannot make room for the elements, since an extent is `⊤`")
+
     def emit(self, b: Builder, call: App) -> str:
         runtime, element, length = runtime_of(b), value_type(call).ops[1], "1"
-        if not layout(element):
-            raise b.world.error(f"cannot make room for `{b.world.show(element)}`, whose size is not a constant")
         for extent in b.values(b.world.part(call.arg, 1)):
             length = b.instr(f"call i64 {runtime.routine('thorin.times')}(i64 {length}, i64 {extent})")
         shape = block_shape(element)

@@ -75,7 +75,7 @@ def _check_shape(shape: tuple[int, ...], lengths: Sequence[int | None], where: s
     elif len(shape) == len(lengths):
         fits = all(length in (None, actual) for actual, length in zip(shape, lengths, strict=True))
     elif len(shape) > 1 and len(lengths) > 1:
-        fits = False
+        fits = [n for n in shape if n != 1] == [n for n in lengths if n != 1]  # `«1; T»` is `T`
     else:
         fits = count % known == 0 if None in lengths and known else count == known
     if not fits:

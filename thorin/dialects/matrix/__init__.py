@@ -20,7 +20,8 @@ class Mat(PointerOp):
         if not (isinstance(rank, Lit) and rank.value <= MAX_RANK):
             return None
         for extent in reversed(split(world, extents, rank.value)):
-            element = world.arr(extent, element)
+            is_empty = extent is world.nat_lit(0)  # `«0; T»` would forget the `T`
+            element = world.arr(world.top(world.nat) if is_empty else extent, element)
         return element
 
     def lower(self, world: World, call: App) -> Def:
