@@ -49,14 +49,14 @@ class Call(NamedTuple):
             convert = "%core.conv.s" if type.startswith(".I") else "%math.conv.f2s"
             product = f"%core.wrap.mul 0 ({product}, {convert} .i64 x{i})"
         result = f"{self.rank}, {shape(range(self.rank))}, .I64"
-        columns = zip(*[(len(labels), type, shape(labels)) for labels, type in self.inputs], strict=True)
+        rows = [(len(labels), type, shape(labels)) for labels, type in self.inputs]
+        columns = ", ".join(group(row[i] for row in rows) for i in range(3))
         inputs = group(f"({group(labels)}, m{i})" for i, (labels, _) in enumerate(self.inputs))
         return f"""
             .fun .extern {name}{group(["mem: %mem.M", *params])}: [%mem.M, %matrix.Mat ({result})] =
                 .fun comb(mem: %mem.M, acc: .I64, {group(elements)}): [%mem.M, .I64] =
                     return (mem, %core.wrap.add 0 (acc, {product}));
-                return (%matrix.map_reduce ({result}, {len(self.inputs)}, {", ".join(map(group, columns)) or "(), (), ()"})
-                    (mem, 0I64, comb, {inputs}));"""
+                return (%matrix.map_reduce ({result}, {len(self.inputs)}, {columns}) (mem, 0I64, comb, {inputs}));"""
 
     def agrees(self, function, seed):
         numbers, outputs = np.random.default_rng(seed), list(range(self.rank))

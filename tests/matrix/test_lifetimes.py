@@ -33,10 +33,12 @@ HOLDERS = {
     "a slot, and a loop": """.con renew(mem: M, slot: %mem.Ptr0 V, i: Int, k: .Cn M) =
             .let (`mem, v) = vector (mem, 2, i);
             .let `mem = %mem.store (mem, slot, v);
-            (.cn mem: M = renew (mem, slot, plus (i, -1I64), .cn mem: M = k (other mem)), k)#(%core.icmp.e (i, 3I64)) mem;
+            .con again(mem: M) = renew (mem, slot, plus (i, -1I64), .cn mem: M = k (other mem));
+            (again, k)#(%core.icmp.e (i, 3I64)) mem;
         .fun f(mem: M, n: Int): [M, Int] =
             .let (`mem, slot) = %mem.slot (V, 0) (mem, 0);
-            renew (mem, slot, plus (n, n), .cn mem: M = .let (`mem, v) = %mem.load (mem, slot); return (get (mem, v, 0I64)));""",
+            .con done(mem: M) = .let (`mem, v) = %mem.load (mem, slot); return (get (mem, v, 0I64));
+            renew (mem, slot, plus (n, n), done);""",
     "a matrix": """.fun f(mem: M, n: Int): [M, Int] =
             .let (`mem, v) = vector (mem, 2, 0I64);
             .let (`mem, w) = vector (mem, 2, n);
@@ -52,6 +54,13 @@ HOLDERS = {
             .let (`mem, x) = set (mem, unset, 1I64, (g, %data.box n));
             .let (`mem, (h, _)) = get (other mem, x, 1I64);
             h (other mem, return);""",
+    "a type that holds itself through a matrix": """.rec Node = [x: Int, children: Vec (2, Node)];
+        .fun f(mem: M, n: Int): [M, Int] =
+            .let (`mem, leaves) = %matrix.constMat (1, 2, Node) (mem, (n, ⊥:(Vec (2, Node))));
+            .let (`mem, roots) = %matrix.constMat (1, 2, Node) (mem, (0I64, leaves));
+            .let (`mem, (_, children)) = get (other mem, roots, 0I64);
+            .let (`mem, (x, _)) = get (other mem, children, 1I64);
+            return (mem, x);""",
     "a continuation that is resumed twice": """.fun mark(mem: M, cell: %data.Ref (.Cn [M, Int])): [M, Int] =
             return (%data.set (mem, cell, return), 0I64);
         .fun f(mem: M, n: Int): [M, Int] =
@@ -109,8 +118,9 @@ def test_a_million_matrices_take_constant_memory(level, tmp_path):
 
 
 TO_C = """.let V = Vec (2, Int); .rec Pair = [a b: V, n: Int];
-    .cfun keep[M, V]: M; .cfun keep_pair[M, Pair]: M; .cfun keep_all[M, Vec (2, V)]: M; .cfun keep_at[M, %mem.Ptr0 V]: M;
-    .cfun keep_made[M, .Fn [M, Int] → [M, V]]: M; .cfun lend[M]: [M, V]; .cfun total[M]: [M, Int];
+    .cfun keep[M, V]: M; .cfun keep_pair[M, Pair]: M; .cfun keep_all[M, Vec (2, V)]: M;
+    .cfun keep_at[M, %mem.Ptr0 V]: M; .cfun keep_made[M, .Fn [M, Int] → [M, V]]: M;
+    .cfun lend[M]: [M, V]; .cfun total[M]: [M, Int];
     .fun make(mem: M, x: Int): [M, V] = return (vector (mem, 2, x));
     .fun f(mem: M, n: Int): [M, Int] =
         .ret (`mem, lent) = lend $ mem;

@@ -66,14 +66,16 @@ PROGRAMS = {
     "a function that is polymorphic in the rank and the type": (
         """.fun fold(n: .Nat, S: «n; .Nat», T: *)(mem: M, x: %matrix.Mat (n, S, T), zero: T, op: .Fn [M, T, T] → [M, T])
                 : [M, T] =
-            .let (`mem, y) = %matrix.map_reduce (0, (), T, 1, n, T, S) (mem, zero, op, (‹i: n; %core.bitcast .Nat i›, x));
+            .let labels = ‹i: n; %core.bitcast .Nat i›;
+            .let (`mem, y) = %matrix.map_reduce (0, (), T, 1, n, T, S) (mem, zero, op, (labels, x));
             return (%matrix.read (0, (), T) (mem, y, ()));
         .fun f(mem: M, n: Int): [M, Int] =
             .let (`mem, x) = %matrix.constMat (2, (nat n, 2), Int) (mem, 5I64);
             .let (`mem, y) = vector (mem, nat n, 0.5:R);
             .ret (`mem, a) = fold (2, (nat n, 2), Int)
                 $ (mem, x, 0I64, .fn (mem: M, a b: Int): [M, Int] = return (mem, plus (a, b)));
-            .ret (`mem, b) = fold (1, nat n, R) $ (mem, y, 8.0:R, .fn (mem: M, a b: R): [M, R] = return (mem, mul (a, b)));
+            .ret (`mem, b) = fold (1, nat n, R)
+                $ (mem, y, 8.0:R, .fn (mem: M, a b: R): [M, R] = return (mem, mul (a, b)));
             return (mem, plus (a, whole b));""",
         31,
     ),
@@ -106,6 +108,19 @@ PROGRAMS = {
             .let (`mem, (c, d)) = %mem.load (mem, slot);
             return (mem, plus (c, d));""",
         6,
+    ),
+    "tokens are dropped": (
+        """.fun f(mem: M, n: Int): [M, Int] =
+            .let (_, v) = vector (%mem.m, 2, n);
+            .let (_, w) = set (%mem.m, v, 0I64, 4I64);
+            return (mem, plus (%mem.ignore (get (%mem.m, w, 0I64)), %mem.ignore (get (%mem.m, w, 1I64))));""",
+        7,
+    ),
+    "the size of the elements is a parameter": (
+        """.con g(mem: M, n: .Nat, v: Vec (n, «n; Int»), k: .Cn [M, Int]) =
+            .let (`mem, row) = get (mem, v, 1I64); k (mem, row#(at (n, 1I64)));
+        .fun f(mem: M, n: Int): [M, Int] = .let (`mem, v) = vector (mem, 3, ‹3; n›); g (mem, 3, v, return);""",
+        3,
     ),
     "odd elements": (
         """.fun f(mem: M, n: Int): [M, Int] =

@@ -36,6 +36,7 @@ MEMBERS = {
     "Op": "evaluate simplify lower emit transfer partials commutative sub",
     "Effect": "execute keeps",
     "TypeOp": "layout llvm_type llvm_literal decode encode",
+    "PointerOp": "pointee",
     "Number": "__init__ times apply test choose",
     "Form": "__new__ name violation builds_on",
     "Observer": "before after",

@@ -231,7 +231,7 @@ INVALID = [
     (".con .extern g x = k a;", "cannot infer"),
     (".con g(x: A) = .con .extern h() = k x; h ();", "free variables"),
     (".lam g(m: .Nat): .Nat = (g (%core.nat.add (m, 1)), 0)#c; .let v = g n;", "--max-unfolding"),
-    (".let v = %matrix.Mat;", "not supported"),
+    (".let v = %tensor.Mat;", "not supported"),
 ]
 
 # Each is the body of `f` in the two editions.

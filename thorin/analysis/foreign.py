@@ -50,7 +50,7 @@ class Foreign:
         exposed = explained(dict(self._exposed(values)), attrgetter("ops"))
         roots = {type: exposed[type] for type in self._contents if type in exposed}
         roots |= dict(self._irregular()) | dict(self._aliased(values, exposed))
-        linked: dict[Def, list[Def]] = dict(self._contents)
+        linked = {type: list(held) for type, held in self._contents.items()}  # a buffer may be among what it holds
         for type, held in self._contents.items():
             for leaf in held:
                 linked.setdefault(leaf, []).append(type)

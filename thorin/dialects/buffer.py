@@ -9,13 +9,12 @@ from __future__ import annotations
 from math import prod
 from typing import Any
 
-from thorin.dialects.base import Builder, Machine, Op, PointerOp, built_in, value_type
-from thorin.dialects.base.layout import runtime_layout, size_node
+from thorin.dialects.base import Builder, Effect, Machine, Op, PointerOp, built_in, meaning_of, value_type
+from thorin.dialects.base.layout import MAX_SCALARS, runtime_layout, size_node
 from thorin.dialects.heap import Borrowing, model
 from thorin.dialects.heap.runtime import block_shape, runtime_of
 from thorin.dialects.heap.visitors import Interior
 from thorin.ir.nodes import App, Def, Lit, Top, is_op
-from thorin.ir.types import holds
 from thorin.ir.world import World
 
 dialect = built_in("buffer", __file__)
@@ -25,7 +24,13 @@ def is_buffer(type: Def) -> bool:
     return is_op(type, "%buffer.Buffer")
 
 
-holds_buffer = holds(is_buffer)
+def is_access(node: Def) -> bool:
+    return isinstance(meaning_of(node), Access)
+
+
+def _check_element(world: World, type: Def) -> None:
+    if not isinstance(size_node(world, type, final=True), Lit):
+        raise world.error(f"cannot make room for `{world.show(type)}`, whose size is not a constant")
 
 
 @dialect.op("Buffer")
@@ -47,9 +52,10 @@ class New(Borrowing):
         return block.room.owned_by(block)
 
     def lower(self, world: World, call: App) -> None:
-        element, extents = world.part(call.leading, 0), world.part(call.arg, 1)
-        if not isinstance(size_node(world, element, final=True), Lit):
-            raise world.error(f"cannot make room for `{world.show(element)}`, whose size is not a constant")
+        (element, count), extents = world.parts(call.leading), world.part(call.arg, 1)
+        if not (isinstance(count, Lit) and count.value <= MAX_SCALARS):
+            raise world.error(f"the number of extents must be a literal, and at most {MAX_SCALARS}")
+        _check_element(world, element)
         if any(isinstance(extent, Top) for extent in (extents, *extents.ops)):
             raise world.error("cannot make room for the elements, since an extent is `⊤`")
 
@@ -60,6 +66,14 @@ class New(Borrowing):
         shape = block_shape(element)
         block = runtime.allocate_block(b, shape, length, zeroed=self.sub == "zeroed" or bool(shape.children))
         return b.instr(f"call ptr {runtime.routine('thorin.interior')}(ptr {block})")
+
+
+@dialect.op("read", "write")
+class Access(Effect):
+    """A load or a store, and a `hold`. They are one until effects are in order, so that neither can be left out."""
+
+    def lower(self, world: World, call: App) -> None:
+        _check_element(world, call.leading)
 
 
 @dialect.op("elements")

@@ -30,7 +30,7 @@ from thorin.dialects.base.layout import (
     struct_layout,
     width,
 )
-from thorin.ir.nodes import App, Axiom, Bot, Def, Lit, Pack, Tuple, is_lit, is_op
+from thorin.ir.nodes import App, Arr, Axiom, Bot, Def, Lit, Pack, Tuple, is_lit, is_op
 from thorin.ir.source import ThorinError
 from thorin.ir.types import holds
 from thorin.ir.world import World
@@ -71,6 +71,14 @@ def pointee(world: World, pointer_type: Def) -> Def:
 
 def address_space(world: World, pointer_type: Def) -> Def:
     return world.part(pointer_type.ops[1], 1)
+
+
+def element_at(world: World, pointer: Def, index: Def) -> Def:
+    """The address of a member of the array or struct at `pointer`."""
+    type = pointee(world, pointer.type)
+    types = world.pack(type.size, type.body) if isinstance(type, Arr) else world.tuple(type.ops)
+    shape = world.tuple([world.arity(type), types, address_space(world, pointer.type)])
+    return world.call("%mem.lea", shape, world.tuple([pointer, index]))
 
 
 def _bytes(world: World, type: Def) -> Def:

@@ -41,7 +41,7 @@ class Insert(Effect):
     def lower(self, world: World, call: App) -> Def:
         shape = Shape(world, *world.parts(call.args[0]))
         mem, matrix, index, value = world.parts(call.arg)
-        return world.tuple([shape.write(mem, matrix, shape.per_axis(index), value), matrix])
+        return shape.write(mem, matrix, shape.per_axis(index), value)
 
 
 @dialect.op("map_reduce")

@@ -11,11 +11,14 @@ Each piece is built in CPS: it takes a state and a continuation, and gives the c
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from thorin.dialects.matrix.shape import Shape, literal, split, word
 from thorin.ir.nodes import App, Def, Lit, Top
 from thorin.ir.world import World
+
+MAX_INPUTS = 256
 
 Piece = Callable[[Def, Def], Def]
 
@@ -31,25 +34,19 @@ class Nest:
         self.world = world
         rank, extents, element, count, *columns = world.parts(call.args[0])
         self.mem, self.zero, self.comb, inputs = world.parts(call.arg)
-        self.type = world.tuple([rank, extents, element])
+        self.type = call.type
         self.shape = Shape(world, rank, extents, element)
         k = literal(world, count, "the number of inputs")
+        if k > MAX_INPUTS:
+            raise world.error(f"`%matrix.map_reduce` can have at most {MAX_INPUTS} inputs, but this one has {k}")
         self.inputs = [self._input(*row) for row in zip(*[split(world, c, k) for c in (*columns, inputs)], strict=True)]
         self.extents = self._extents()
         self.counters: dict[int, Def] = {}  # of the loops that have been built, by label
 
     def as_call(self) -> Def:
-        """A node of the same type as the `map_reduce`."""
-        world, labels = self.world, list(range(self.shape.rank))
-        made = world.call("%matrix.init", world.tuple([*world.parts(self.type), self.mem]))
-        mem, matrix = world.parts(made)
-        result = Operand(self.shape, labels, matrix)
-
-        def fill(arg: Def) -> Def:
-            return self._loops(labels, lambda mem, then: self._element(result, mem, then), *world.parts(arg))
-
-        function = self._continuation(world.sigma([mem.type, world.cn(mem.type)]), "map_reduce", fill)
-        return world.tuple([world.call("%direct.cps2ds", world.tuple([mem.type, mem.type]), function, mem), matrix])
+        world = self.world
+        function = self._continuation(world.sigma([self.mem.type, world.cn(self.type)]), "map_reduce", self._whole)
+        return world.call("%direct.cps2ds", world.tuple([self.mem.type, self.type]), function, self.mem)
 
     # Labels
 
@@ -77,12 +74,18 @@ class Nest:
 
     # Pieces
 
+    def _whole(self, arg: Def) -> Def:
+        world, (mem, returns), labels = self.world, self.world.parts(arg), list(range(self.shape.rank))
+        mem, matrix = world.parts(self.shape.new(mem))
+        done = self._continuation(mem.type, "done", lambda mem: world.app(returns, world.tuple([mem, matrix])))
+        return self._loops(labels, partial(self._element, Operand(self.shape, labels, matrix)), mem, done)
+
     def _element(self, result: Operand, mem: Def, then: Def) -> Def:
         world, start = self.world, self.world.tuple([mem, self.zero])
 
         def store(state: Def) -> Def:
             mem, acc = world.parts(state)
-            return world.app(then, result.shape.write(mem, result.matrix, self._index(result), acc))
+            return world.app(then, world.part(result.shape.write(mem, result.matrix, self._index(result), acc), 0))
 
         others = [label for label in self.extents if label not in result.labels]
         return self._loops(others, self._combine, start, self._continuation(start.type, "store", store))

@@ -26,26 +26,31 @@ def word(world: World, value: Def) -> Def:
 
 
 class Shape:
-    """The arguments of `%matrix.Mat`. Its methods take a matrix of that type, and an integer for each axis."""
+    """The arguments of `%matrix.Mat`. The casts between that and its buffer vanish as the type is lowered too."""
 
     def __init__(self, world: World, rank: Def, extents: Def, element: Def) -> None:
         self.world, self.rank = world, literal(world, rank, "the rank of a matrix")
         if self.rank > MAX_RANK:
             raise world.error(f"a matrix can have at most {MAX_RANK} axes, but this one has {self.rank}")
+        self._arguments = rank, extents, element
         self.extents = self.per_axis(extents)
         self.buffer_type = world.call("%buffer.Buffer", element)
 
     def per_axis(self, array: Def) -> list[Def]:
         return split(self.world, array, self.rank)
 
+    def new(self, mem: Def) -> Def:
+        return self.world.call("%matrix.init", self.world.tuple([*self._arguments, mem]))
+
     def read(self, mem: Def, matrix: Def, index: Sequence[Def]) -> Def:
         return self.world.call("%buffer.read", self.world.tuple([mem, *self._place(matrix, index)]))
 
     def write(self, mem: Def, matrix: Def, index: Sequence[Def], value: Def) -> Def:
-        return self.world.call("%buffer.write", self.world.tuple([mem, *self._place(matrix, index), value]))
+        world = self.world
+        mem, buffer = world.parts(world.call("%buffer.write", world.tuple([mem, *self._place(matrix, index), value])))
+        return world.tuple([mem, world.call("%core.bitcast", matrix.type, buffer)])
 
     def _place(self, matrix: Def, index: Sequence[Def]) -> list[Def]:
-        """The cast is gone as soon as `Mat` is lowered too."""
         world, no_overflow = self.world, self.world.annex("%core.mode.nusw")
         if any(isinstance(extent, Top) for extent in self.extents[1:]):
             raise world.error("cannot find an element of this matrix, since the length of its rows is `⊤`")

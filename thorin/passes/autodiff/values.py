@@ -10,7 +10,7 @@ from thorin.dialects.autodiff.duals import is_tuple
 from thorin.dialects.base import Number, is_address, is_effect
 from thorin.dialects.data import is_data
 from thorin.dialects.math import is_float
-from thorin.dialects.mem import address_space, is_pointer, pointee
+from thorin.dialects.mem import element_at, is_pointer
 from thorin.ir.nodes import App, Arr, Coerce, Def, Extract, Idx, Pi, argument_of, idx_size, is_op
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.types import leaves
@@ -130,10 +130,7 @@ def updated(world: World, value: Def, path: Path, new: Def) -> Def:
 
 def address(world: World, pointer: Def, path: Path) -> Def:
     for index in path:
-        type = pointee(world, pointer.type)
-        types = world.pack(type.size, type.body) if isinstance(type, Arr) else world.tuple(type.ops)
-        shape = world.tuple([world.arity(type), types, address_space(world, pointer.type)])
-        pointer = world.call("%mem.lea", shape, world.tuple([pointer, index]))
+        pointer = element_at(world, pointer, index)
     return pointer
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from thorin.analysis.c_signature import is_compiled
+from thorin.dialects.buffer import is_access
 from thorin.ir.nodes import Def
 from thorin.ir.source import Note
 from thorin.ir.walk import nodes
@@ -31,7 +32,9 @@ def lower(world: World) -> None:
 
 
 def _in_direct_style(graph: Iterable[Def]) -> Note | None:
-    return next((Note("direct style remains", node.span) for node in graph if is_direct(node)), None)
+    """An access to a buffer is like a call: it stands for several effects."""
+    found = (node for node in graph if is_direct(node) or is_access(node))
+    return next((Note("direct style remains", node.span) for node in found), None)
 
 
 def why_not_lowered(world: World) -> Note | None:

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from thorin.dialects.base import pointee_of
-from thorin.dialects.mem import address_space, is_pointer
-from thorin.ir.nodes import App, Arr, Def, Extract, Idx, Lam, Pi, Sigma, Sort, Tuple, Var
+from thorin.dialects.base import meaning_of
+from thorin.dialects.mem import address_space, pointee
+from thorin.ir.nodes import App, Arr, Def, Extract, Idx, Lam, Pi, Sigma, Sort, Tuple, Var, is_op
+from thorin.ir.source import ThorinError
 from thorin.ir.world import World
 
 # The static part of an argument: a node, None where it is dynamic, or a tuple of these.
@@ -84,13 +85,20 @@ class Specializer:
             return in_memory
         if isinstance(type, Arr):
             return (not in_memory and world.free.contains(type.size, var)) or self._shapes(var, type.body, in_memory)
-        if is_pointer(type) and world.free.contains(address_space(world, type), var):
-            return True
-        if content := pointee_of(world, type):
-            return self._shapes(var, content, True)
+        if is_op(type, "%mem.Ptr"):
+            return world.free.contains(address_space(world, type), var) or self._shapes(var, pointee(world, type), True)
         if isinstance(type, Pi | Sigma) and not type.nominal:
             return any(self._shapes(var, op, in_memory and isinstance(type, Sigma)) for op in type.ops)
-        return True
+        lowered = self._lowered(type)
+        return self._shapes(var, lowered, in_memory) if lowered else True
+
+    def _lowered(self, type: Def) -> Def | None:
+        """What a type of a dialect will become, if that can be told already."""
+        meaning = meaning_of(type)
+        try:
+            return meaning.lower(self.world, type) if meaning and isinstance(type, App) else None
+        except ThorinError:
+            return None
 
     def _dynamic(self, statics: Statics, arg: Def) -> Iterator[Def]:
         if statics is None:

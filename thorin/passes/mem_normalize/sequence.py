@@ -12,9 +12,10 @@ from thorin.analysis.effects import in_order, place_effects
 from thorin.analysis.laziness import Laziness
 from thorin.analysis.sites import Sites
 from thorin.dialects.base import is_effect
+from thorin.dialects.buffer import is_access
 from thorin.dialects.direct import is_call, is_pure_call
 from thorin.dialects.math import is_float
-from thorin.dialects.mem import is_token
+from thorin.dialects.mem import element_at, is_token
 from thorin.ir.nodes import App, Axiom, Def, Idx, Lam, Pi, Sort, Tuple, Var, is_cn, is_op, uncurry
 from thorin.ir.rewrite import Rewriter
 from thorin.ir.source import ThorinError
@@ -202,8 +203,17 @@ class Sequencer(Rewriter):
         world = self.world
         operation = self.rewrite(old.callee)
         operands = [self.rewrite(part) for part in world.parts(old.arg)][1:]
-        value = self.thread.perform(operation, operands, at=old)
+        world.here = old.span
+        value = self._access(*operands) if is_access(old) else self.thread.perform(operation, operands)
         return world.unit if value is None else world.tuple([world.unit, value])
+
+    def _access(self, buffer: Def, index: Def, stored: Def | None = None) -> Def:
+        """The later passes see a plain load or store, and that the buffer must outlive it."""
+        world, thread = self.world, self.thread
+        place = element_at(world, world.call("%buffer.elements", buffer), index)
+        loaded = thread.perform("%mem.store", [place, stored]) if stored else thread.load(place)
+        thread.perform("%buffer.hold", [buffer])
+        return loaded or buffer
 
     def _call(self, old: App) -> Def:
         function = old.leading if old.axiom else old.callee
