@@ -14,14 +14,14 @@ from thorin.dialects.base.layout import MAX_SCALARS, runtime_layout, size_node
 from thorin.dialects.heap import Borrowing, model
 from thorin.dialects.heap.runtime import block_shape, runtime_of
 from thorin.dialects.heap.visitors import Interior
-from thorin.ir.nodes import App, Def, Lit, Top, is_op
+from thorin.ir.nodes import App, Def, Lit, Top
 from thorin.ir.world import World
 
 dialect = built_in("buffer", __file__)
 
 
 def is_buffer(type: Def) -> bool:
-    return is_op(type, "%buffer.Buffer")
+    return isinstance(meaning_of(type), Buffer)
 
 
 def is_access(node: Def) -> bool:
