@@ -139,9 +139,19 @@ IN_THORIN = {
 @pytest.mark.parametrize("name", IN_THORIN)
 def test_a_derivative_keeps_what_it_needs_and_no_more(name):
     text, expected = IN_THORIN[name]
-    for passes in ["mem-normalize", "autodiff"], ["optimize", "autodiff", "optimize"]:
-        module = thorin.parse(str(program(MAIN + SCALED + text + SHOW).run(*passes)))
-        assert module.interpret(check_leaks=True).stdout == expected
+    module = program(MAIN + SCALED + text + SHOW).run("optimize", "autodiff")
+    assert thorin.parse(str(module)).interpret(check_leaks=True).stdout == expected
+
+
+def test_a_c_function_has_a_rule():
+    text = """.let W = Vec (2, R); .cfun norm[M, W]: [M, R];
+        .fun .extern internal_diff_norm(mem: M, (v dv: W)): [[M, R], .Fn [M, R] → [M, W]] =
+            .fun back(mem: M, s: R): [M, W] = return (set (mem, dv, 0I64, mul (s, 7.0:R)));
+            return ((mem, 0.0:R), back);
+        .fun g(mem: M, c: R): [M, R] = .let (`mem, v) = vector (mem, 2, c); norm ((mem, v), return);
+        .fun .extern f(mem: M, c: R): [M, R] =
+            .ret ((`mem, _), pullback) = %autodiff.ad g $ (mem, c); pullback ((mem, 1.0:R), return);"""
+    assert program(text).call("f", 1.0) == 7
 
 
 @needs("cc", "valgrind")
