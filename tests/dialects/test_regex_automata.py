@@ -44,10 +44,10 @@ def test_the_stated_results():
     assert harness.interpreted(cases) == harness.native(cases, level=0) == expected
 
 
-@pytest.mark.parametrize("kind", ["code", "table"])
-def test_random_expressions_agree_with_the_reference(kind, monkeypatch):
-    if kind == "table":
-        monkeypatch.setattr(matcher, "MAX_CODED_EDGES", -1)
+@pytest.mark.parametrize(("edges", "states"), [(100, 10), (-1, 10), (-1, 0)], ids=["code", "packed", "table"])
+def test_random_expressions_agree_with_the_reference(edges, states, monkeypatch):
+    monkeypatch.setattr(matcher, "MAX_CODED_EDGES", edges)
+    monkeypatch.setattr(matcher, "MAX_PACKED_STATES", states)
     cases = list(harness.cases(range(30), texts=6))
     assert harness.disagreements(cases, harness.interpreted(cases)) == []
     assert harness.disagreements(cases, harness.native(cases, level=2)) == []
@@ -104,9 +104,10 @@ def test_the_number_of_states(regex, states):
     assert len(*automata(spelled(regex))) == states
 
 
-def test_a_large_automaton_is_a_table():
-    cases = [(nth_from_the_end(10), [(b"ba" + b"b" * n + b"\0", 1) for n in (8, 9, 10)])]
-    assert harness.native(cases, level=2) == [(False, 10), (True, 11), (False, 12)]
+@pytest.mark.parametrize("n", [3, 4, 10])
+def test_an_erratic_or_large_automaton_is_a_table(n):
+    cases = [(nth_from_the_end(n), [(b"ba" + b"b" * count + b"\0", 1) for count in (n - 2, n - 1, n)])]
+    assert harness.native(cases, level=2) == [(False, n), (True, n + 1), (False, n + 2)]
     assert thorin.parse(harness.PRELUDE + harness.functions(cases, ".extern")).to_llvm().count("br ") < 10
 
 

@@ -1,7 +1,7 @@
 """An automaton as a function of Thorin, so that no pass or back end has to know about it.
 
-A small automaton becomes code, with a block for each state: that is quickest, since the processor predicts the next
-state. A large one would be slow to compile, and becomes a table that one loop walks.
+Code with a block for each state is quickest, as long as the processor predicts the next state. An automaton where it
+cannot, or that would be slow to compile, becomes a table that one loop walks.
 """
 
 from __future__ import annotations
@@ -15,12 +15,20 @@ from thorin.ir.nodes import Def, Lam, Lit
 from thorin.ir.world import World
 
 MAX_CODED_EDGES = 100
+MAX_PACKED_STATES = 10  # of six bits each, in 64
 
 
 def compile_matcher(world: World, dfa: Dfa) -> Lam:
     """A `.Fn [%mem.M, Str ⊤, .I64] → [%mem.M, .Bool, .I64]`."""
-    is_small = sum(len(state.edges) for state in dfa) <= MAX_CODED_EDGES
-    return _Code(world).build(dfa) if is_small else _Table(world).build(dfa)
+    if sum(len(state.edges) for state in dfa) <= MAX_CODED_EDGES and not _is_erratic(dfa):
+        return _Code(world).build(dfa)
+    return _Packed(world).build(dfa) if len(dfa) <= MAX_PACKED_STATES else _Table(world).build(dfa)
+
+
+def _is_erratic(dfa: Dfa) -> bool:
+    """Whether most states have no edge that takes most of their bytes, as in `[ab]*abb`."""
+    sizes = [[members.bit_count() for members in state.edges.values()] for state in dfa]
+    return sum(2 * max(edges) <= sum(edges) for edges in sizes if edges) > len(dfa) / 2
 
 
 def call_matcher(world: World, function: Lam, size: Def, arg: Def) -> Def:
@@ -36,7 +44,7 @@ def call_matcher(world: World, function: Lam, size: Def, arg: Def) -> Def:
 
 
 class _Function:
-    """What both kinds of matcher are made of."""
+    """What all kinds of matcher are made of."""
 
     def __init__(self, world: World) -> None:
         self.world = world
@@ -114,6 +122,38 @@ class _Code(_Function):
         digits = f"{members:0256b}"[::-1].encode()  # which a dump shows as a string
         mem, digit = self.look_up(mem, list(digits), self.i8, byte)
         return mem, self.test("e", digit, ord("1"))
+
+
+class _Packed(_Function):
+    """A table with one word for each byte, so that the next state is only a shift away, and not a load.
+
+    Each state has a field in the word, which says where the field of the next state starts. Where the match stops, it
+    says 62 for a failure and 63 for a success.
+    """
+
+    def build(self, dfa: Dfa) -> Lam:
+        world, words = self.world, [_pack(dfa, byte) for byte in range(256)]
+        loop = self.block("step", self.token, self.i64, self.i64)
+        mem, position, shifted = world.parts(loop.var)
+        mem, byte = self.load(mem, self.text, self.i8, position)
+        mem, word = self.look_up(mem, words, self.i64, byte)
+        shifted = world.call("%core.shr.l", world.tuple([word, self._field(shifted)]))
+        advance = self.jump(loop, mem, self.add(position, 1), shifted)
+        stop = self.jump(self.done, mem, self.test("e", self._field(shifted), 63), position)
+        world.define(loop, self.branch(self.test("ul", self._field(shifted), 62), advance, stop))
+        return world.define(self.function, self.jump(loop, self.mem, self.start, world.lit(self.i64, 0)))
+
+    def _field(self, word: Def) -> Def:
+        """Masked at each use, since a processor's shift does that for free."""
+        return self.world.call("%core.bit2.and_", self.world.nat_lit(0), self._pair(word, 63))
+
+
+def _pack(dfa: Dfa, byte: int) -> int:
+    word = 0
+    for number, state in enumerate(dfa):
+        starts = (6 * target for target, members in state.edges.items() if members >> byte & 1)
+        word |= next(starts, 62 + state.accepts) << 6 * number
+    return word
 
 
 class _Table(_Function):
