@@ -47,6 +47,16 @@ PROGRAMS = {
         let u = hide (n, (n inj I32 ∪ A, (4I32, tt) inj I32 ∪ A)#(odd n));
         return (mem, head u)""", """rec A = [x: I32, y: Bool]; let Mid = [I8, Nat]; rec B = [x: I32, y: Bool];
         lam head(u: B ∪ I32)@ff: I32 = match u with b: B => b#x | i: I32 => i;"""),
+    "patterns with some types": ((0, 5, 2), """return (mem,
+        match hide (n, ((n, 1I8), (5I8, n))#(odd n)) with (a, b) => int a | (a: I32, b) => a)""", ""),
+    "a struct of one field": ((0, 9, 2), """return (mem,
+        match hide (n, (n inj X ∪ I8, 1I8 inj X ∪ I8)#(odd n)) with a: X => a#x | b => 9I32)""", "rec X = [x: I32];"),
+    "a dependent member": ((0, 1, 2), """return (mem,
+        match hide (n, (5, %core.conv.u 5 n) inj [c: Nat, Idx c] ∪ Bool) with (c, i) => int i | b => 9I32)""", ""),
+    "the fields of a known injection": ((0, 1, 2), """return (mem,
+        match (n, tt) inj X ∪ I8 with a: X => a#x | b => 9I32)""", "rec X = [x: I32, y: Bool];"),
+    "members that turn out to be one union": ((7, 7, 7), "return (mem, which (U, U, n inj U))", EITHER + """
+        lam which(A B: *, u: A ∪ B): I32 = match u with a: A => 7I32 | b: B => 7I32;"""),
     "option": ((7, 102, 7), """let o = hide (n, (%option.none @I32, %option.some n)#(odd n));
         let more = (0I32, add (100I32, %option.unwrap_unsafe o))#(%option.is_some o);
         return (mem, add (more, %option.unwrap_or o 7I32))""", ""),
@@ -93,6 +103,9 @@ MISTAKES = {
     "lam f(u: Nat ∪ Bool) = match u with n => 1 | m => 2": "several members fit this pattern",
     "lam f(u: Nat ∪ Bool) = (match u with n: Nat => n | b => 0, n)": "unknown name `n`",
     "lam extern f(n: Nat, u: (Idx n) ∪ Bool)@ff = match u with b: Bool => 1 | i => 2": "depends on a run-time value",
+    "lam extern f(c: Nat, i: Idx c) = %option.is_some (hide (1I32, %option.some i))": "`[] ∪ (Idx c)` depends on",
+    "rec R = I32 ∪ R; let x = 1I32 inj R": "`R` is a member of itself",
+    "lam f(i: Bool) = (Nat, 3)#i": "such a union is not supported",
     "let U = * ∪ Nat": "such a union is not supported",
 }
 

@@ -71,8 +71,8 @@ def test_a_parser_takes_any_grammar_and_loads_it_on_first_use(tmp_path, monkeypa
     (tmp_path / "words.lark").write_text("module: WORD+ STOP\n%declare WORD STOP")
     word, stop = Token("WORD", "a", 0, 1), Token("STOP", ".", 1, 2)
     assert parser.run([word, word, stop]) == 3
-    assert parser.run([stop]) == Refusal(0, {"WORD"})
-    assert parser.run([word]) == Refusal(1, {"WORD", "STOP"})
+    assert parser.run([stop]) == Refusal(0, {"WORD"}, {"WORD"})
+    assert parser.run([word]) == Refusal(1, {"WORD", "STOP"}, {"WORD", "STOP"})
     assert len(list((tmp_path / "thorin-py").iterdir())) == 1
 
 

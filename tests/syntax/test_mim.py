@@ -49,6 +49,7 @@ def test_mim_shares_the_graph(text, native):
 WIDE = ", ".join(["Nat", "Bool"] * 20)
 COMPONENTS = "lam of {n: Nat} {Ts: «n; *»} (t: «i: n; Ts#i»): Nat = n;"
 RANK = "lam rank {r: Nat} {s: «r; Nat»} (a: «s; Bool»): Nat = r;"
+ANY = "lam g {n: Nat} {Ts: «n; *»} (t: «i: n; Ts#i»)"
 # Two expressions that are equal, after some declarations.
 EQUAL = [
     (COMPONENTS, "of (1, tt, 2)", "3"),
@@ -63,6 +64,14 @@ EQUAL = [
     (f"{RANK} lam g(r: Nat, s: «r; Nat», a: «s; Bool») = rank a;", "g (2, (5, 6), ‹5, 6; ff›)", "2"),
     ("lam g(r: Nat, s: «r; Nat», a: «s; Nat») = ‹i: s; (a#i, 0)›;", "g (1, 2, (7, 8))", "((7, 0), (8, 0))"),
     ("lam g {A: *} {B: *} (a: A) {C: *} (b: B, c: C) = c;", "g 1 (tt, 2)", "2"),
+    ("lam g {r: Nat} {s: «r; Nat»} (a: «s; «2; I8»») = s;", "g ‹4, 3, 2; 'a'›", "(4, 3)"),
+    ("lam g {T: *, a: Nat} (m: %mem.M a, x: T) = x;", "g (⊤:M, 3)", "3"),
+    (f"{ANY} = %tuple.cat (t, %tuple.cat (t, t));", "g (1, tt)", "(1, tt, 1, tt, 1, tt)"),
+    (f"{ANY} = %tuple.prepend (0, %tuple.append (t, 9));", "(g (1, tt), g ())", "((0, 1, tt, 9), (0, 9))"),
+    (f"{ANY}: %tuple.typecat Ts Nat = %tuple.append (t, 3);", "g (2, tt)", "(2, tt, 3)"),
+    ("", "⊤:(%tuple.typecat ‹39; Nat› Bool)", f"⊤:[{'Nat, ' * 39}Bool]"),
+    ("lam g {A B: *} (u: [A, I8] ∪ [B, Nat]) = ⊤:A;", "g ((tt, 1) inj [Bool, Nat] ∪ [I32, I8])", "⊤:I32"),
+    ("lam g {A B: *} (u: A ∪ [B, Nat]) = ⊤:B;", "g ((tt, 1) inj [Bool, Nat] ∪ [I32, I8])", "⊤:Bool"),
     ("lam g {a: Nat} (m: %mem.M a) = 1;", "g (⊤:(%mem.M 2))", "1"),
     ("axm %my.x: Nat;", "%core.nat.add (%my.x, %my.x)", "%core.nat.mul (2, %my.x)"),
     ("axm %my.x: Nat;", "(%core.nat.sub (%my.x, %my.x), %core.nat.sub (0, %my.x))", "(0, 0)"),
@@ -91,6 +100,17 @@ def test_a_loop_over_a_slot():
             con done(mem: M, sum: I32) = return (mem, sum);
         end"""
     assert results("", body, 0, 4, 9) == (0, 4, 16)
+
+
+def test_an_address_space_that_only_tokens_have_is_inferred():
+    before = """fun echo {a: Nat} (m: %mem.M a, x: I32): [%mem.M a, I32] =
+            let (m, p) = %mem.slot (I32, a) (m, 0); return (%mem.load (%mem.store (m, p, x), p));
+        lam apply(op: {a: Nat} → %mem.M a → %mem.M a)(m: M) = op m;"""
+    assert results(before, "ret r = echo $ (apply %mem.remem mem, n); echo (r, return)", 7) == (7,)
+
+
+def test_a_suffix_may_be_in_capitals():
+    assert thorin.parse("lam extern f() = 1;", "TEST.MIM").call("f") == 1
 
 
 def test_a_pipeline_is_checked_and_dropped():
@@ -125,6 +145,14 @@ MISTAKES = {
     "let x = %ord.Key": "the `ord` dialect is not supported",
     "let x = %tensor.map": "the `tensor` dialect is not supported",
     "let x = %gpu.Stream": "the `gpu` dialect is not supported",
+    'let x = %refly.check (ff, 1, "a")': 'the check "a" fails',
+    "lam g {n: Nat} (x: Nat) = n; lam extern f() = g 3": "cannot infer",
+    "lam f(r: Nat, s: «r; Nat», a: «s; Nat») = a#0_2": "`«s; Nat»`, whose rank is not known",
+    "lam g {A B: *} (u: A ∪ B) = 1; let x = g 2": "`g` has type `{A: *, B: *} → A ∪ B → Nat`",
+    "lam f(u: Nat) = f match u with n => n": "a `match` needs parentheses",
+    "lam f(u: Nat) = match u with n: Nat -> n | b => 3": "expected `=>` or `as`, found `|`",
+    "let T = Bol": "did you mean `Bool`?",
+    "let T = %core.I32": "in Mim, write `I32`",
     ".let x = 1": "the file looks like Thorin",
 }
 

@@ -64,6 +64,6 @@ def test_a_spelling_of_another_year_is_dated(text, when, ours):
     assert when in message and ours in message
 
 
-def test_a_parameter_that_names_only_some_of_its_parts_is_readable():
+def test_the_parts_of_a_parameter_keep_their_names():
     message = refusal(OF_2022("return (mem, %core.wrap.add 256 (x, x))"))
-    assert "has type `Π [_: .Nat, s: .Nat] → «2; .Idx s» → .Idx s`" in message
+    assert "has type `Π [m: .Nat, s: .Nat] → «2; .Idx s» → .Idx s`" in message

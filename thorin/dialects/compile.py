@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from thorin.dialects.base import Op, built_in
+from thorin.dialects.base.elements import characters
 from thorin.dialects.base.registry import Registry
-from thorin.ir.nodes import App, Def, Lam, Lit
+from thorin.ir.nodes import App, Def, Lam
 from thorin.ir.world import World
 
 dialect = built_in("compile", __file__, plain_names=["optimization_phase", "default_core_pipeline"])
@@ -13,9 +14,8 @@ dialect = built_in("compile", __file__, plain_names=["optimization_phase", "defa
 @dialect.op("is_loaded")
 class IsLoaded(Op):
     def fold(self, world: World, call: App) -> Def | None:
-        if call.arg.marks:
+        if (name := characters(world, call.arg)) is None:
             return None
-        name = "".join([chr(part.value) for part in world.parts(call.arg) if isinstance(part, Lit)])
         return world.true if Registry().is_supported(name) else world.false
 
 

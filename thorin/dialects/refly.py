@@ -6,6 +6,7 @@ import logging
 from typing import Any
 
 from thorin.dialects.base import Layout, Op, TypeOp, built_in
+from thorin.dialects.base.elements import characters
 from thorin.ir.nodes import App, Coerce, Def, Extract, Lit, Pack, Tuple, is_op
 from thorin.ir.world import World
 
@@ -60,11 +61,15 @@ class Check(Op):
     def fold(self, world: World, call: App) -> Def | None:
         condition, x, text = world.parts(call.arg)
         if condition is world.false:
-            raise world.error(f"the check {world.show(text)} fails")
+            raise world.error(f"the check {_text(world, text)} fails")
         return x if condition is world.true else None
 
     def lower(self, world: World, call: App) -> Def:
-        raise world.error(f"the check {world.show(world.part(call.arg, 2))} cannot be decided at compile time")
+        raise world.error(f"the check {_text(world, world.part(call.arg, 2))} cannot be decided at compile time")
+
+
+def _text(world: World, text: Def) -> str:
+    return world.show(text) if (known := characters(world, text)) is None else f'"{known}"'
 
 
 @dialect.op("equiv")

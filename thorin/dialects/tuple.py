@@ -12,17 +12,10 @@ from thorin.ir.world import World
 dialect = built_in("tuple", __file__)
 
 
-@dialect.op("typecat")
-class ConcatenateTypes(Folded):
+@dialect.op("types")
+class Types(Folded):
     def fold(self, world: World, call: App) -> Def | None:
-        counts, first, second = call.args
-        types = concatenation(world, counts, first, second)
-        if types is None:
-            return None
-        count = world.call("%core.nat.add", counts)
-        index = world.var(world.idx(count))
-        listed = elements(world, count, types)
-        return world.arr(count, world.extract(types, index), index) if listed is None else world.sigma(listed)
+        return concatenation(world, *call.args)
 
 
 @dialect.op("cat")

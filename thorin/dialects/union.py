@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from thorin.dialects.base import Layout, Op, TypeOp, built_in, meaning_of
+from thorin.dialects.base.elements import elements, is_closed
 from thorin.dialects.base.layout import layout
 from thorin.ir import types
 from thorin.ir.equality import set_members
-from thorin.ir.free import EMPTY
-from thorin.ir.nodes import App, Bot, Def, Pack, Sigma, is_op
+from thorin.ir.nodes import App, Bot, Def, Lit, Pack, Sigma, is_op
 from thorin.ir.walk import components
 from thorin.ir.world import World
 
@@ -23,11 +23,13 @@ class Union(TypeOp):
 
     def __init__(self, sub: str) -> None:
         super().__init__(sub)
-        self._seen: list[Def] = []  # one of each kind of member
+        self._sums: dict[Def, _Sum] = {}
+        self._kinds: dict[Def, int] = {}
+        self._samples: list[Def] = []  # a member of each kind
 
     def fold(self, world: World, call: App) -> Def | None:
-        self.world, count = world, world.count(world.arr(call.leading, world.nat))
-        if count is None:
+        self.world = world
+        if not isinstance(call.leading, Lit):
             return None
         members = list[Def]()
         for type in [call.arg.body] if isinstance(call.arg, Pack) and not call.arg.bound else world.parts(call.arg):
@@ -40,98 +42,116 @@ class Union(TypeOp):
 
     def layout(self, type: Def) -> Layout | None:
         assert isinstance(type, App)
-        return layout(self.lower(self.world, type)) if self.world.free.of(type) is EMPTY else None
+        return layout(self.lower(self.world, type)) if is_closed(self.world, type) else None
 
     def lower(self, world: World, call: App) -> Def:
-        return world.call("%data.Sum", world.tuple([_stored(world, member) for member in self.cases(world, call)]))
+        return self.sum(world, call).type
 
-    def cases(self, world: World, union: App) -> list[Def]:
-        """The members, in an order that equal unions share even if they are different nodes."""
-        if world.free.of(union) is not EMPTY:
-            raise world.error(f"`{world.show(union)}` depends on a run-time value, so its members cannot be told apart")
+    def sum(self, world: World, union: App) -> _Sum:
+        if union not in self._sums:
+            if not is_closed(world, union):
+                shown = world.show(union)
+                raise world.error(f"`{shown}` depends on a run-time value, so its members cannot be told apart")
+            self._sums[union] = _Sum(world, union, self._kind)
+        return self._sums[union]
 
-        def age(member: Def) -> int:
-            if _position(world, self._seen, member) is None:
-                self._seen.append(member)
-            return self._seen[_position(world, self._seen, member) or 0].gid
-
-        return sorted(world.parts(union.arg), key=age)
+    def _kind(self, member: Def) -> int:
+        """A number that equal types share, even if they are different nodes."""
+        if member not in self._kinds:
+            known = _position(self.world, self._samples, member)
+            self._kinds[member] = len(self._samples) if known is None else known
+            if known is None:
+                self._samples.append(member)
+        return self._kinds[member]
 
 
 @dialect.op("inject")
 class Inject(Op):
     def fold(self, world: World, call: App) -> Def | None:
-        if world.equal(call.type, call.arg.type):  # its members have turned out to be one type
+        member = call.args[0]
+        if world.equal(call.type, member):  # its members have turned out to be one type
             return call.arg
-        return world.bot(call.type) if isinstance(call.arg.type, Bot) else None
+        return world.bot(call.type) if isinstance(member, Bot) else None
 
     def lower(self, world: World, call: App) -> Def:
-        sum, x = _Sum(world, call.type), call.arg
-        if _is_endless(world, x.type):
-            x = world.call("%data.box", x)
-        return world.call("%data.inject", sum.type.arg, sum.case(call.arg.type), x)
+        sum, member, x = _sum(world, call.type), call.args[0], call.arg
+        if _is_endless(world, member):
+            x = world.app(world.app(world.annex("%data.box"), member), x)
+        return world.call("%data.inject", sum.type.arg, sum.case(member), x)
 
 
 @dialect.op("case")
 class Case(Op):
     def fold(self, world: World, call: App) -> Def | None:
-        known = call.arg.ops[1] if is_op(call.arg, "%union.inject") else call.arg
-        position = self._position(world, call, known.type)
-        return None if position is None else world.lit(call.type, position)
+        listed = self._listed(world, call)
+        for member, _ in _readings(call.arg):
+            if (position := _position(world, listed, member)) is not None:
+                return world.lit(call.type, position)
+        return None
 
     def lower(self, world: World, call: App) -> Def:
-        sum, positions = _Sum(world, call.arg.type), []
-        for member in sum.members:
-            if (position := self._position(world, call, member)) is None:
+        sum = _sum(world, call.arg.type)
+        listed = [sum.kind(member) for member in self._listed(world, call)]
+        for kind, member in sum.members.items():
+            if kind not in listed:
                 raise world.error(f"the member `{world.show(member)}` is missing here")
-            positions.append(world.lit(call.type, position))
         case = world.call("%data.case", sum.view(call.arg))
-        is_in_order = case.type is call.type and all(
-            sum.case(m) is i for m, i in zip(sum.members, positions, strict=True)
-        )
-        return case if is_in_order else world.extract(world.tuple(positions), case)
+        if listed == list(sum.members):
+            return case
+        return world.extract(world.tuple([world.lit(call.type, listed.index(kind)) for kind in sum.members]), case)
 
-    def _position(self, world: World, call: App, member: Def) -> int | None:
-        count = world.count(world.arr(call.type.ops[0], world.nat))
-        return _position(world, [call.leading] if count == 1 else world.parts(call.leading) if count else [], member)
+    def _listed(self, world: World, call: App) -> list[Def]:
+        return elements(world, world.part(call.args[0], 1), call.leading) or []
 
 
 @dialect.op("payload")
 class Payload(Op):
     def fold(self, world: World, call: App) -> Def | None:
-        known = call.arg.ops[1] if is_op(call.arg, "%union.inject") else call.arg
         if isinstance(call.type, Bot):
             return world.bot(call.type)
-        return known if world.equal(call.type, known.type) else None
+        return next((x for member, x in _readings(call.arg) if world.equal(call.type, member)), None)
 
     def lower(self, world: World, call: App) -> Def:
-        sum = _Sum(world, call.arg.type)
+        sum = _sum(world, call.arg.type)
         stored = world.call("%data.payload", sum.view(call.arg), sum.case(call.type))
         return world.call("%data.unbox", stored) if _is_endless(world, call.type) else stored
 
 
 class _Sum:
-    """What a union is lowered to."""
+    """What a union is lowered to. Its cases are in the order of their kinds, which equal unions share."""
 
-    def __init__(self, world: World, union: Def) -> None:
-        while isinstance(union, Sigma) and len(union.ops) == 1:  # a `.rec` that names it
-            union = union.ops[0]
-        meaning = meaning_of(union)
-        if not (isinstance(union, App) and isinstance(meaning, Union)):
-            raise world.error(f"`{world.show(union)}` is not a union")
-        type = meaning.lower(world, union)
+    def __init__(self, world: World, union: App, kind: Callable[[Def], int]) -> None:
+        self.world, self.union, self.kind = world, union, kind
+        self.members = {kind(member): member for member in sorted(world.parts(union.arg), key=kind)}
+        type = world.call("%data.Sum", world.tuple([_stored(world, member) for member in self.members.values()]))
         assert isinstance(type, App)
-        self.world, self.union, self.type, self.members = world, union, type, meaning.cases(world, union)
+        self.type = type
 
     def case(self, member: Def) -> Def:
-        world = self.world
-        if (position := _position(world, self.members, member)) is None:
+        world, kind = self.world, self.kind(member)
+        if kind not in self.members:
             raise world.error(f"`{world.show(member)}` is not a member of `{world.show(self.union)}`")
-        return world.index(position, len(self.members))
+        return world.index(list(self.members).index(kind), len(self.members))
 
     def view(self, value: Def) -> Def:
         """The coercion goes away once the type of `value` is lowered too."""
         return self.world.retype(self.type, value)
+
+
+def _sum(world: World, union: Def) -> _Sum:
+    while isinstance(union, Sigma) and len(union.ops) == 1:  # a `.rec` that names it
+        union = union.ops[0]
+    meaning = meaning_of(union)
+    if not (isinstance(union, App) and isinstance(meaning, Union)):
+        raise world.error(f"`{world.show(union)}` is not a union")
+    return meaning.sum(world, union)
+
+
+def _readings(value: Def) -> list[tuple[Def, Def]]:
+    """Members and payloads: the value itself, for a union that has become one type, and then what was injected."""
+    if isinstance(value, App) and is_op(value, "%union.inject"):
+        return [(value.type, value), (value.args[0], value.arg)]
+    return [(value.type, value)]
 
 
 def _position(world: World, members: Sequence[Def], type: Def) -> int | None:

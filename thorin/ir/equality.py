@@ -52,6 +52,14 @@ class Equality:
                 self.differences.append((a, b))
         return known
 
+    def may_equal(self, a: Def, b: Def) -> bool:
+        """False if no solution of their holes makes the two equal. It solves none, since that cannot be undone."""
+        if not (a.marks | b.marks) & HOLE:
+            return True
+        trial = _Trial(self.world)
+        trial._renamed, trial._known = dict(self._renamed), dict(self._known)
+        return trial.equal(a, b)
+
     def _compare(self, a: Def, b: Def) -> bool:
         if (a.marks | b.marks) & HOLE:
             a, b = self.world.resolve(a), self.world.resolve(b)
@@ -59,8 +67,11 @@ class Equality:
                 return True
             if isinstance(a, Hole) or isinstance(b, Hole):
                 return self._solve(a, b) if isinstance(a, Hole) else self._solve(b, a)
-            if guesses := inference.guess(self.world, a, b) or inference.guess(self.world, b, a):
-                return self._all_equal(*zip(*guesses, strict=True))
+            for array, other in (a, b), (b, a):
+                if (pairs := inference.guess(self.world, array, other)) is None:
+                    return False
+                if pairs:
+                    return self._all_equal(*zip(*pairs, strict=True))
         if self.lenient and (isinstance(a, Top) or isinstance(b, Top)):
             return self.equal(a.type, b.type)
         if a.__class__ is not b.__class__:
@@ -132,11 +143,11 @@ class Equality:
             strict = Equality(self.world)
             strict._renamed = self._renamed
             return strict._same_members(left, right)
-        unmatched = sorted(right, key=_has_hole)
-        for member in sorted(left, key=_has_hole):
+        unmatched = sorted(right, key=_vagueness)
+        for member in sorted(left, key=_vagueness):
             for other in unmatched:
                 assumed = len(self._known)
-                if self.equal(member, other):
+                if self.may_equal(member, other) and self.equal(member, other):
                     unmatched.remove(other)
                     break
                 while len(self._known) > assumed:
@@ -162,8 +173,13 @@ class Equality:
         return True
 
 
-def _has_hole(node: Def) -> int:
-    return node.marks & HOLE
+class _Trial(Equality):
+    def _solve(self, hole: Def, solution: Def) -> bool:
+        return True
+
+
+def _vagueness(node: Def) -> int:
+    return 2 if isinstance(node, Hole) else node.marks & HOLE
 
 
 def set_members(world: World, type: Def) -> list[Def]:

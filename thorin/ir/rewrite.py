@@ -21,6 +21,7 @@ from thorin.ir.nodes import (
     Pack,
     Pi,
     Sigma,
+    Sort,
     Top,
     Tuple,
     Var,
@@ -69,7 +70,7 @@ class Rewriter:
                 if error.span is None or error.span.source.builtin:  # a node that a dialect has built first
                     error.span = old.span
                 raise
-            if new.name is None and new.marks:
+            if new.name is None and new.marks and old.name and not _is_type_argument(old, new):
                 new.name = old.name
         return new
 
@@ -253,6 +254,11 @@ class Resolution(Rewriter):
 
     def leaves_hole_in(self, old: Pi | Sigma) -> bool:
         return any(not hole.ops for hole in _holes(old))
+
+
+def _is_type_argument(old: Def, new: Def) -> bool:
+    """The name of its parameter would stand for such a type in every diagnostic."""
+    return old.__class__ is Extract and old.type.__class__ is Sort and new.__class__ is not Extract
 
 
 def _has_news(type: Pi | Sigma) -> bool:

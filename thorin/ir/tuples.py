@@ -44,6 +44,8 @@ def subscript(world: World, type: Def, index: Def) -> Def:
     arity = world.arity(type)
     if isinstance(index.type, Idx) and index.type.size is arity and type is not world.unit_type:
         return index
+    if arity.type is not world.nat:
+        raise world.error(f"one index cannot select from `{world.show(type)}`, whose rank is not known")
     if type is world.unit_type or not Equality(world, lenient=True).equal(world.idx(arity), index.type):
         raise world.error(
             f"an index of type `{world.show(index.type)}` cannot select from `{world.show(type)}`, "
@@ -86,6 +88,9 @@ def simplify_sequence(world: World, kind: type[Sequence], size: Def, body: Def, 
         indices = [world.index(position, size.value) for position in range(size.value)]
         parts = [world.substitute(body, {var: index}) if var else body for index in indices]
         return world.sigma(parts) if kind is Arr else world.tuple(parts)
+    listed = body.tuple if isinstance(body, Extract) and body.index is var else None
+    if kind is Arr and var and isinstance(listed, Tuple) and not world.free.contains(listed, var):
+        return world.sigma(listed.ops)  # they are written out already, however many
     if kind is Arr and not var and isinstance(size, Extract) and isinstance(size.tuple, Tuple):
         return world.extract(world.tuple([world.arr(choice, body) for choice in size.tuple.ops]), size.index)
     return None

@@ -335,7 +335,8 @@ class World:
             last, node = node, self.app(node, arg)
         if last.marks & HOLE:
             last = self.resolve(last)
-            if not last.marks & HOLE and last.type.ops[0] is args[-1].type:
+            domain = last.type.ops[0]  # if it is dependent, the same type may give other solutions next time
+            if not last.marks & HOLE and (domain is args[-1].type or not domain.marks):
                 self._table[key] = last
         return node
 
@@ -499,7 +500,8 @@ class World:
             while not isinstance(callee, Axiom):
                 callee = callee.ops[0]
             node.axiom = callee
-            if callee.meaning and not node.marks & HOLE:
+            # Sizes are compared while they still have holes, so their sums and products need a normal form even then.
+            if callee.meaning and (not node.marks & HOLE or (callee.meaning.commutative and node.type is self.nat)):
                 folded = self._apps[node.ops] = callee.meaning.fold(self, node) or node
                 return folded
         return node

@@ -11,6 +11,7 @@ from thorin.ir.assign import Mismatch
 from thorin.ir.bindings import Variable, bind
 from thorin.ir.handmade import is_symbol
 from thorin.ir.nodes import HOLE, App, Binder, Def, Lam, Meaning, Pi, Sigma, Sort, Var, is_cn
+from thorin.ir.rewrite import MAX_NAMED_PARTS
 from thorin.ir.source import Note, Source, ThorinError
 from thorin.ir.walk import reachable
 from thorin.ir.world import World
@@ -19,7 +20,7 @@ from thorin.syntax.elaborate import Expressions, Library, Rules
 from thorin.syntax.lexer import Token
 from thorin.syntax.scopes import Frame, Scopes
 
-_NEEDS_BINDER = "`.rec` needs a sigma, a `Π`, `.Cn`, `.Fn` or `%data.Sum`, or a lambda"
+_NEEDS_BINDER = "`.rec` needs a sigma, a `Π`, `.Cn` or `.Fn`, a sum or union, or a lambda"
 
 
 class Header(NamedTuple):
@@ -217,6 +218,9 @@ class Declarations(Expressions):
         if not world.free.contains(result, param):
             return world.pi(param.type, result, None, implicit)
         var = world.var(param.type, param.name)
+        if 1 < (world.count(param.type) or 0) <= MAX_NAMED_PARTS:  # where `result` has them all, it has `param` instead
+            for old, new in zip(world.parts(param), world.parts(var), strict=True):
+                new.name = new.name or old.name
         return world.pi(param.type, world.substitute(result, {param: var}), var, implicit)
 
     def _finish(self, header: Header) -> Lam:
@@ -282,7 +286,7 @@ class Declarations(Expressions):
         world = self.world
         callee, arg = self.expr(node.callee), self.expr(node.arg)
         self.at(node)
-        callee = self._with_implicits(callee, arg)
+        callee = self.with_implicits(callee, arg)
         type = self.return_type(callee, arg, node)
         self.at(node)
         continuation = world.lam(type)
@@ -299,7 +303,7 @@ class Declarations(Expressions):
             self.show_callee(error, node.callee)
             raise
 
-    def _with_implicits(self, callee: Def, arg: Def) -> Def:
+    def with_implicits(self, callee: Def, arg: Def) -> Def:
         """`.ret` needs the result type before it makes the call, so it infers implicit arguments up front."""
         world, written = self.world, callee
         while isinstance(pi := world.resolve(callee.type), Pi) and pi.complete and pi.implicit:

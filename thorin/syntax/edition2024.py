@@ -37,8 +37,7 @@ class Elaborator(Declarations):
     is_2022 = False
 
     def guess_name(self, name: str, span: Span) -> list[Note]:
-        is_outdated = name.startswith("%") and not self.is_2022
-        return (spellings.outdated_name(name) if is_outdated else []) or super().guess_name(name, span)
+        return ([] if self.is_2022 else spellings.outdated_name(name)) or super().guess_name(name, span)
 
     def call(self, written: ast.Node, callee: Def, args: list[Def]) -> Def:
         try:

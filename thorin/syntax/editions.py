@@ -21,6 +21,6 @@ def edition(name: str) -> Edition:
 
 def candidates(source: Source, limits: Limits) -> list[str]:
     """The editions that a file may be written in, the likeliest first. An unknown suffix counts as the native one."""
-    suffix = next((suffix for suffix in SUFFIXES.values() if source.name.endswith(suffix)), SUFFIXES["2024"])
+    suffix = next((suffix for suffix in SUFFIXES.values() if source.name.lower().endswith(suffix)), SUFFIXES["2024"])
     names = [name for name in SUFFIXES if SUFFIXES[name] == suffix]
     return next(([name] for name in names if edition(name).claims(source, limits)), names)

@@ -24,12 +24,12 @@ def parse(source: Source, tokens: list[Token], lexer: Lexer, parser: Parser) -> 
     result = parser.run(tokens)
     if not isinstance(result, Refusal):
         return result
-    position, expected = result
+    position, expected, _ = result
     raise (
         _unknown_keyword(source, tokens, position, lexer)
         or _unpaired_delimiter(source, tokens)
         or _missing_semicolon(source, tokens, position, expected, parser.reach)
-        or _unexpected(source, tokens, position, expected, lexer)
+        or _unexpected(source, tokens, result, lexer)
     )
 
 
@@ -110,13 +110,16 @@ def _is_named_cn(tokens: list[Token], position: int) -> bool:
     return "CN EXTERN" in near or near.endswith("CN ID")
 
 
-def _unexpected(source: Source, tokens: list[Token], position: int, expected: set[str], lexer: Lexer) -> ThorinError:
+def _unexpected(source: Source, tokens: list[Token], refusal: Refusal, lexer: Lexer) -> ThorinError:
+    position, expected, accepted = refusal
     previous = tokens[position - 1] if position else Token("", "", 0, 0)
     token = tokens[position] if position < len(tokens) else Token("$END", "", previous.end, previous.end)
     found = f"`{token.text}`" if token.text else "the end of the file"
     notes = []
     if token.type == "IMPORT":
         return ThorinError(f"{found} must come before all declarations", _span(source, token))
+    if token.type == "MATCH" and previous.type in _ENDS:
+        return ThorinError("as an argument, a `match` needs parentheses", _span(source, token))
     if "BANG" in (previous.type, token.type) or (".cn" in lexer.fixed and _is_named_cn(tokens, position)):
         advice = "write `.con` and `@.tt`; the 2024 edition was asked for, or the file uses some of its words"
         return ThorinError("this is syntax of the 2022 edition", _span(source, token), Note(advice))
@@ -131,7 +134,7 @@ def _unexpected(source: Source, tokens: list[Token], position: int, expected: se
         if previous.type == "_SEMI":
             notes = [Note("declarations within an expression are followed by its result; a `;` may be missing above")]
     else:
-        wanted = _alternatives(expected - {"BACKTICK"}, lexer.spellings)
+        wanted = _alternatives(accepted - {"BACKTICK"}, lexer.spellings)
     return ThorinError(f"expected {wanted}, found {found}", _span(source, token), *notes)
 
 

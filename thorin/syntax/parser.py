@@ -18,7 +18,8 @@ from thorin.syntax.lexer import Token
 
 class Refusal(NamedTuple):
     position: int  # that of the refused token, or the number of tokens at the end of the file
-    expected: set[str]
+    expected: set[str]  # what may follow the last rule anywhere, which tells what kind of place this is
+    accepted: set[str]  # those of them that may follow here
 
 
 class Parser:
@@ -29,12 +30,13 @@ class Parser:
         self._builder = builder
 
     def run(self, tokens: list[Token]) -> ast.Module | Refusal:
-        feed: Any = self._lark.parse_interactive("").feed_token  # it needs only the `type` of a token
+        parser: Any = self._lark.parse_interactive("")
+        feed = parser.feed_token  # it needs only the `type` of a token
         for position, token in enumerate([*tokens, Token("$END", "", 0, 0)]):
             try:
                 module: ast.Module = feed(token)
             except UnexpectedToken as error:
-                return Refusal(position, error.expected)
+                return Refusal(position, error.expected, parser.accepts())
         return module
 
     def reach(self, tokens: list[Token]) -> int:

@@ -69,12 +69,10 @@ def of_2023(name: str) -> str | None:
 
 def outdated_name(name: str) -> list[Note]:
     """For a name that only the 2022 edition has."""
-    ours = re.search(r"%[\w.]+", of_2022(name) or "")
-    return (
-        [Note(f"that is its name in the 2022 edition; since 2023 it is `{ours[0]}`")]
-        if ours and ours[0] != name
-        else []
-    )
+    ours = re.search(r"%[\w.]+", of_2022(name) or "") if name.startswith("%") else None
+    if not ours or ours[0] == name:
+        return []
+    return [Note(f"that is its name in the 2022 edition; since 2023 it is `{ours[0]}`")]
 
 
 def outdated_call(world: World, name: str, args: list[Def], is_2022: bool) -> ThorinError | None:

@@ -34,5 +34,12 @@ def concatenation(world: World, counts: Def, first: Def, second: Def) -> Def | N
     return world.tuple(left + right) if left and right else None
 
 
+def characters(world: World, text: Def) -> str | None:
+    """What an array of `.I8` spells, if they are all literals."""
+    parts = elements(world, world.arity(text.type), text)
+    codes = [part.value for part in parts or () if isinstance(part, Lit)]
+    return bytes(codes).decode(errors="replace") if parts is not None and len(codes) == len(parts) else None
+
+
 def is_closed(world: World, node: Def) -> bool:
     return world.free.of(node) is EMPTY

@@ -5,11 +5,14 @@ from __future__ import annotations
 from functools import reduce
 
 from thorin.ir.bits import WORD
-from thorin.ir.nodes import HOLE, Arr, Def, Idx, Lam, Lit, Sigma, Top
+from thorin.ir.nodes import HOLE, Arr, Def, Hole, Idx, Lit, Sigma, Top
 from thorin.ir.source import Note, Span, ThorinError
-from thorin.syntax import ast, literals
+from thorin.ir.walk import nodes, reachable
+from thorin.syntax import ast, literals, spellings
 from thorin.syntax.elaborate import Rules
+from thorin.syntax.hints import did_you_mean
 from thorin.syntax.mim.spellings import SUCCESSORS
+from thorin.syntax.mim.tokens import LEXER
 from thorin.syntax.mim.unions import Unions
 
 
@@ -30,7 +33,9 @@ class Elaborator(Unions):
     def guess_name(self, name: str, span: Span) -> list[Note]:
         if name in SUCCESSORS:
             return [Note(f"it was in use in 2024; in Mim, {SUCCESSORS[name]}")]
-        return super().guess_name(name, span)
+        if constant := spellings.of_2023(name):
+            return [Note(f"it was in use in 2023; in Mim, write `{constant[1:]}`")]
+        return spellings.outdated_name(name) or super().guess_name(name, span) or did_you_mean(name, LEXER.fixed)
 
     def ascribed(self, node: ast.Literal, type: Def) -> Def:
         if node.token.type == "INT" and isinstance(type, Idx) and isinstance(type.size, Top):
@@ -38,15 +43,24 @@ class Elaborator(Unions):
         return super().ascribed(node, type)
 
     def call(self, written: ast.Node, callee: Def, args: list[Def]) -> Def:
-        """An address space that only tokens mention leaves no trace to infer it from, and makes no difference."""
-        world = self.world
-        if isinstance(callee, Lam) and self._ignores_its_implicit(callee):
-            callee = world.app(callee, world.nat_lit(0))
-        return super().call(written, callee, args)
+        start = self.world.gid
+        return self._with_address_spaces(super().call(written, callee, args), callee, start)
 
-    def _ignores_its_implicit(self, lam: Lam) -> bool:
-        is_nat = lam.type.implicit and lam.type.dom is self.world.nat
-        return is_nat and lam.unfolds and not self.world.free.contains(lam.body, lam.var)
+    def with_implicits(self, callee: Def, arg: Def) -> Def:
+        start = self.world.gid
+        return self._with_address_spaces(super().with_implicits(callee, arg), callee, start)
+
+    def _with_address_spaces(self, call: Def, callee: Def, start: int) -> Def:
+        """`%mem.M a` forgets `a`. So if a function on tokens has an implicit Nat that is in no type, that is 0."""
+        world = self.world
+        if not call.marks & HOLE:
+            return call
+        lost = [hole for hole in _open_holes(call, start) - _open_holes(call.type, start) if hole.type is world.nat]
+        if lost and world.annexes.get("%mem.M") in nodes([callee.type]):
+            for hole in lost:
+                world.equal(hole, world.nat_lit(0))
+            return world.resolve(call)
+        return call
 
     def select(self, aggregate: Def, index: Def) -> Def:
         world = self.world
@@ -56,7 +70,7 @@ class Elaborator(Unions):
         if rank != 1:
             return reduce(self.select, world.parts(index), aggregate)
         is_mixed = isinstance(type, Sigma) and len(type.ops) > 1 and not type.marks & HOLE
-        if is_mixed and type.type is world.star and not isinstance(index, Lit):
+        if is_mixed and not isinstance(index, Lit):
             aggregate = world.tuple(self.united(world.parts(aggregate)))
         return world.extract(aggregate, index)
 
@@ -66,3 +80,9 @@ class Elaborator(Unions):
             raise world.error(f"an index of type `{world.show(index.type)}` cannot select from `{world.show(type)}`")
         shape = world.tuple([type.size.type.size, type.size, type.body])
         return world.app(world.app(world.annex("%tuple.at"), shape), world.tuple([array, index]))
+
+
+def _open_holes(node: Def, start: int) -> set[Def]:
+    """Those that are younger than node number `start`."""
+    young = reachable([node], lambda part: part.ops if part.marks & HOLE and part.gid > start else ())
+    return {part for part in young if isinstance(part, Hole) and part.gid > start and not part.ops}

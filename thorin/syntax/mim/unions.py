@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from thorin.ir.assign import Mismatch
-from thorin.ir.equality import set_members
+from thorin.ir.equality import Equality, set_members
 from thorin.ir.nodes import HOLE, Bot, Def, Hole, Sigma
 from thorin.ir.source import Note, ThorinError
 from thorin.syntax import ast
@@ -33,7 +33,10 @@ class Unions(Declarations):
     def _members(self, type: Def) -> list[Def]:
         """Any other type is its own only member."""
         union = type.ops[0] if isinstance(type, Sigma) and len(type.ops) == 1 else type  # a `rec` may name it
-        return set_members(self.world, union) or [type]
+        members = set_members(self.world, union)
+        if True in [self.world.equal(member, type) for member in members if member.marks and union is not type]:
+            raise self.world.error(f"`{self.world.show(type)}` is a member of itself; such a union is not supported")
+        return members or [type]
 
     def _inject(self, node: ast.Inject) -> Def:
         world = self.world
@@ -83,44 +86,49 @@ class Unions(Declarations):
         return world.app(world.extract(world.tuple(arms), case), world.unit)
 
     def _arm(self, arm: ast.Arm, member: Def, value: Def) -> Def:
+        world = self.world
         self.scopes.push()
         self.at(arm.pattern)
-        is_whole = self.world.equal(member, value.type)
-        self.bind(arm.pattern, value if is_whole else self.world.call("%union.payload", member, value), checked=True)
-        result = self.expr(arm.body)
+        payload = world.call("%union.payload", member, value)
+        if payload.type is member:
+            self.bind(arm.pattern, payload, checked=True)
+            result = self.expr(arm.body)
+        else:  # it has folded to a tuple, whose type lacks the member's names and dependences
+            param = world.var(member)
+            self.bind(arm.pattern, param, checked=True)
+            result = world.substitute(self.expr(arm.body), {param: payload})
         self.scopes.pop()
         return result
 
     def _deal(self, node: ast.Match, value: Def) -> list[Def]:
-        """The member for each arm. Those whose patterns have all their types choose first."""
+        """The member for each arm. Those whose patterns fit the fewest choose first."""
         world = self.world
         types = [world.resolve(self.sigma(arm.pattern)) for arm in node.arms]
         if isinstance(world.resolve(value.type), Hole):
             world.equal(value.type, self._union_of(types))
         union = world.resolve(value.type)
         left, dealt = self._members(union), dict[ast.Arm, Def]()
-        for arm, type in sorted(zip(node.arms, types, strict=True), key=lambda pair: _vagueness(pair[1])):
+        for arm, type in sorted(zip(node.arms, types, strict=True), key=lambda pair: self._choice(pair[1], left)):
             dealt[arm] = self._member_for(arm, type, left, union)
             left.remove(dealt[arm])
         if left:
             raise ThorinError(f"no arm matches `{world.show(left[0])}`", self.at(node.value), self._each_once(union))
         return [dealt[arm] for arm in node.arms]
 
+    def _choice(self, type: Def, members: list[Def]) -> int:
+        return sum([self._fits(type, member) for member in members]) if type.marks & HOLE else 0
+
     def _member_for(self, arm: ast.Arm, type: Def, left: list[Def], union: Def) -> Def:
-        world = self.world
-        if type.marks & HOLE:
-            fitting = [member for member in left if isinstance(type, Hole) or world.count(member) == world.count(type)]
-        else:
-            fitting = [member for member in left if world.equal(member, type)]
+        fitting = [member for member in left if self._fits(type, member)]
         if len(fitting) == 1:
             return fitting[0]
         message = "several members fit this pattern; give its type" if fitting else "no member is left for this arm"
         raise ThorinError(message, self.at(arm.pattern), self._each_once(union))
 
+    def _fits(self, type: Def, member: Def) -> bool:
+        world = self.world
+        return Equality(world).may_equal(type, member) if type.marks & HOLE else world.equal(type, member)
+
     def _each_once(self, union: Def) -> Note:
         members = ", ".join([f"`{self.world.show(member)}`" for member in self._members(union)])
         return Note(f"there must be one arm for each of {members}")
-
-
-def _vagueness(type: Def) -> int:
-    return 2 if isinstance(type, Hole) else type.marks & HOLE

@@ -9,9 +9,9 @@ from thorin.ir.nodes import Def, Pi, is_cn, is_op
 from thorin.ir.source import Note, Source, Span, ThorinError
 from thorin.ir.world import World
 from thorin.syntax.mim.tokens import LEXER
-from thorin.syntax.printer.flat import Brief
+from thorin.syntax.printer.flat import Brief, shortened
 from thorin.syntax.printer.forms import Form, Level
-from thorin.syntax.printer.text import Text, joined
+from thorin.syntax.printer.text import Text, joined, layout
 
 _DOTTED = re.compile(r"(?<![\w.%\"])\.([A-Za-z]\w*)")
 _NO_CODE = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)|(?<=\")(?:[^\"\\\n]|\\.)*\"|'(?:[^'\\\n]|\\.)'", re.DOTALL)
@@ -32,7 +32,7 @@ _EARLIER = r"(?<![\w.])\.(?:plugin|import|let|con|cn|lam|fun|ax)\b|Π"
 
 
 def show(world: World, node: Def) -> str:
-    return _without_dots(_Brief(world).show(node))
+    return shortened(_without_dots(layout(_Brief(world).term(node))))
 
 
 def reword(error: ThorinError, source: Source) -> ThorinError:

@@ -18,7 +18,11 @@ SHOWN_CHARACTERS = 160
 
 def show(world: World, node: Def) -> str:
     """One short line for a diagnostic, with the user's names."""
-    return Brief(world).show(node)
+    return shortened(layout(Brief(world).term(node)))
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= SHOWN_CHARACTERS else text[: SHOWN_CHARACTERS - 1] + "…"
 
 
 def print_flat(world: World) -> str:
@@ -34,10 +38,6 @@ class Brief(Forms):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self.room = SHOWN_NODES
-
-    def show(self, node: Def) -> str:
-        text = layout(self.term(node))
-        return text if len(text) <= SHOWN_CHARACTERS else text[: SHOWN_CHARACTERS - 1] + "…"
 
     def term(self, node: Def, level: Level = Level.ARROW) -> Text:
         self.room -= 1

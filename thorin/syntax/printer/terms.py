@@ -102,7 +102,8 @@ class Terms(Forms):
             item = self.item(node, scope)
             item.form = form
             item.wanted = named or (works and not scope.tidy and (weight > LIGHT or isinstance(node.type, Axiom)))
-            item.weight = 1 if item.wanted else weight
+            in_recursive_type = scope.declaring and not isinstance(scope.declaring[-1], Lam)  # it may lose its name
+            item.weight = 1 if item.wanted and not in_recursive_type else weight
         item.needs = scope.needs[start:]
         del scope.needs[start:]
         self.weight = outer
