@@ -57,6 +57,10 @@ PROGRAMS = {
         match (n, tt) inj X ∪ I8 with a: X => a#x | b => 9I32)""", "rec X = [x: I32, y: Bool];"),
     "members that turn out to be one union": ((7, 7, 7), "return (mem, which (U, U, n inj U))", EITHER + """
         lam which(A B: *, u: A ∪ B): I32 = match u with a: A => 7I32 | b: B => 7I32;"""),
+    "the fields of an equal type": ((0, 1, 2), """return (mem,
+        match hide (n, %option.some (n, tt)) with a: X => a#x | () => 9I32)""", "rec X = [x: I32, y: Bool];"),
+    "a result that is inferred": ((0, 5, 2), "return (mem, g (n, tt)#(odd n))", """
+        lam g(u: I32 ∪ Bool)@ff = match u with b: Bool => g (5I32 inj I32 ∪ Bool) | i: I32 => i;"""),
     "option": ((7, 102, 7), """let o = hide (n, (%option.none @I32, %option.some n)#(odd n));
         let more = (0I32, add (100I32, %option.unwrap_unsafe o))#(%option.is_some o);
         return (mem, add (more, %option.unwrap_or o 7I32))""", ""),

@@ -69,8 +69,7 @@ class Elaborator(Unions):
             return self._select_at_any_rank(aggregate, type, index)
         if rank != 1:
             return reduce(self.select, world.parts(index), aggregate)
-        is_mixed = isinstance(type, Sigma) and len(type.ops) > 1 and not type.marks & HOLE
-        if is_mixed and not isinstance(index, Lit):
+        if isinstance(type, Sigma) and len(type.ops) > 1 and not isinstance(index, Lit):
             aggregate = world.tuple(self.united(world.parts(aggregate)))
         return world.extract(aggregate, index)
 

@@ -55,7 +55,9 @@ class Unions(Declarations):
 
     def united(self, values: list[Def]) -> list[Def]:
         """The values, each at the union of their types."""
-        world, union = self.world, self._union_of([value.type for value in values])
+        world = self.world
+        self._infer_from_each_other([value.type for value in values if value.type is not world.never])
+        union = self._union_of([value.type for value in values])
 
         def as_member(value: Def) -> Def:
             if value.type is union:
@@ -65,7 +67,13 @@ class Unions(Declarations):
                 return world.call("%direct.cps2ds", world.tuple([world.unit_type, union]), jump, world.unit)
             return world.call("%union.inject", union, value)
 
-        return [as_member(value) for value in values]
+        return [as_member(world.resolve(value)) for value in values]
+
+    def _infer_from_each_other(self, types: list[Def]) -> None:
+        """A type that is not known yet, as that of a recursive call, is taken for the first other one that fits."""
+        for type in [type for type in types if type.marks & HOLE]:
+            for other in [other for other in types if other is not type and self._fits(type, other)][:1]:
+                self.world.equal(type, other)
 
     def _match(self, node: ast.Match) -> Def:
         """A branch on the member, so that only one arm is evaluated."""
@@ -109,8 +117,9 @@ class Unions(Declarations):
         union = world.resolve(value.type)
         left, dealt = self._members(union), dict[ast.Arm, Def]()
         for arm, type in sorted(zip(node.arms, types, strict=True), key=lambda pair: self._choice(pair[1], left)):
-            dealt[arm] = self._member_for(arm, type, left, union)
-            left.remove(dealt[arm])
+            member = self._member_for(arm, type, left, union)
+            dealt[arm] = member if type.marks & HOLE else type  # an equal type may have other names for its fields
+            left.remove(member)
         if left:
             raise ThorinError(f"no arm matches `{world.show(left[0])}`", self.at(node.value), self._each_once(union))
         return [dealt[arm] for arm in node.arms]
