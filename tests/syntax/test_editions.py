@@ -8,6 +8,7 @@ import sys
 import pytest
 
 import thorin
+from thorin.dialects.base.registry import BUILT_IN
 from thorin.syntax.lexer import Token
 from thorin.syntax.parser import Parser, Refusal
 
@@ -80,3 +81,12 @@ def test_a_parser_takes_any_grammar_and_loads_it_on_first_use(tmp_path, monkeypa
 def test_an_import_may_have_a_byte_order_mark_and_crlf(text, file, tmp_path):
     (tmp_path / file).write_bytes(codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode())
     assert str(thorin.parse(f".import {file};", search_path=[tmp_path])) == str(thorin.parse(NEW))
+
+
+FIRST_DIALECTS = "affine autodiff clos compile core demo direct ffi io math matrix mem opt refly regex".split()
+
+
+@pytest.mark.parametrize("name", sorted({*BUILT_IN} - {*FIRST_DIALECTS}))
+def test_a_dialect_that_came_later_does_not_hide_a_file(name, tmp_path):
+    (tmp_path / f"{name}.thorin").write_text(".let x = 7;")
+    assert thorin.parse(f".import {name}; .lam .extern f() = x;", search_path=[tmp_path]).call("f") == 7

@@ -173,7 +173,7 @@ def test_a_diagnostic_speaks_mim(text):
         'import "lib/a.mim" as a;',
         "lam f(t: «2; Nat») = t#0_2 ← 1;",
         "let `+ = add;",
-        "plugin buffer;",
+        "plugin btensor;",
     ],
 )
 def test_the_syntax_of_later_in_2026_is_recognized(text):

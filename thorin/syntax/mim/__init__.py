@@ -24,7 +24,7 @@ EDITION = Edition(
     parse,
     Elaborator,
     spellings.respell,
-    files_first=frozenset("data ffi heap io large static union".split()),
+    files_first=frozenset("buffer data ffi heap io large static union".split()),
     always_imported=("regex",),
     show=wording.show,
     reword=wording.reword,

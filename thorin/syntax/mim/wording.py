@@ -15,7 +15,7 @@ from thorin.syntax.printer.text import Text, joined, layout
 
 _DOTTED = re.compile(r"(?<![\w.%\"])\.([A-Za-z]\w*)")
 _NO_CODE = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)|(?<=\")(?:[^\"\\\n]|\\.)*\"|'(?:[^'\\\n]|\\.)'", re.DOTALL)
-_PLUGINS = "affine|autodiff|compile|core|math|mem|option|refly|regex|tuple|vec"
+_PLUGINS = "affine|autodiff|buffer|compile|core|math|mem|option|refly|regex|tuple|vec"
 
 # What no file of April has, and what April has in its place.
 _LATER = {
@@ -25,7 +25,7 @@ _LATER = {
     r"\bextern\s+(?:con|fun|lam)\b": "`extern` comes after `con`, `fun` or `lam`, and C functions are `ccon` or `cfun`",
     r"←": "an element is replaced with `ins (t, i, v)`",
     r"`[-+*/%<>=!]": "there are no infix operators",
-    r"\b(?:import|plugin)\s+(?:buffer|btensor|cps)\s*;": "the plugins are called `matrix` and `direct`",
+    r"\b(?:import|plugin)\s+(?:btensor|cps)\s*;": "the plugins are called `matrix` and `direct`",
     rf"(?<![\w.%])(?:{_PLUGINS})\.(?!mim\b|thorin\b)[A-Za-z]\w*": "a name from a plugin starts with `%`",
 }
 _EARLIER = r"(?<![\w.])\.(?:plugin|import|let|con|cn|lam|fun|ax)\b|Π"

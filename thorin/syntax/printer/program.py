@@ -16,7 +16,7 @@ from thorin.syntax.printer.terms import Terms
 from thorin.syntax.printer.text import Alias, Declare, Mark, Symbol, Text, identifier, layout
 
 # A user's file may have had one of these names first, so it wins in an import. No dialect needs one.
-LATER_DIALECTS = frozenset("data gpu heap large option ord static tensor tuple union vec".split())
+LATER_DIALECTS = frozenset("buffer data gpu heap large option ord static tensor tuple union vec".split())
 
 
 def print_program(world: World) -> str:
