@@ -240,16 +240,18 @@ class Resolution(Rewriter):
             return Rewriter.rewrite(self, old) if is_stale else old
         if isinstance(old, Pi | Sigma) and old.nominal and old not in self.done and not _has_news(old):
             return old  # a copy would be a new node each time
-        if isinstance(old, Hole) and not old.ops and old.type.marks & HOLE:
-            self._split(old)
+        if isinstance(old, Hole) and not old.ops:
+            old.type = self.rewrite(old.type)
+        elif isinstance(old, Extract | Arr | Pack) and isinstance(self.rewrite(old.ops[0]), Hole):
+            self._split(old.ops[0])
         return Rewriter.rewrite(self, old)
 
-    def _split(self, hole: Hole) -> None:
-        """A hole whose type turns out to be a tuple gets one hole for each part, as if that had been known."""
-        hole.type = self.rewrite(hole.type)
-        parts = self.world.hole(hole.type)
-        if not isinstance(parts, Hole):
+    def _split(self, old: Def) -> None:
+        """A tuple or a shape whose length has turned out to be a literal gets one hole for each part."""
+        hole = self.rewrite(old)
+        if isinstance(hole.type, Arr | Sigma) and not isinstance(parts := self.world.hole(hole.type), Hole):
             hole.ops = (parts,)
+            self.done[old] = self.done[hole] = parts
             self.world.free.finished(hole)
 
     def leaves_hole_in(self, old: Pi | Sigma) -> bool:
