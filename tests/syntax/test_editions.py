@@ -11,6 +11,7 @@ import thorin
 from thorin.dialects.base.registry import BUILT_IN
 from thorin.syntax.lexer import Token
 from thorin.syntax.parser import Parser, Refusal
+from thorin.testing import assert_same
 
 OLD = ".import core;\n// a comment\n.cn .extern k [x: .Nat] = k x;\n"
 NEW = ".plugin core;\n// a comment\n.con .extern k [x: .Nat] = k x;\n"
@@ -21,9 +22,18 @@ def test_the_suffix_chooses_the_edition_of_a_file_and_of_its_imports(tmp_path):
     (tmp_path / "library.mim").write_text(MIM)
     (tmp_path / "main.mim").write_text("import library;")
     (tmp_path / "main.thorin").write_text(".import library.mim;")
-    assert str(thorin.load(tmp_path / "main.mim")) == str(thorin.parse(NEW))
-    assert str(thorin.load(tmp_path / "main.thorin")) == str(thorin.parse(NEW))
-    assert str(thorin.parse(MIM, edition="mim")) == str(thorin.parse(NEW))
+    assert_same(thorin.load(tmp_path / "main.mim"), NEW)
+    assert_same(thorin.load(tmp_path / "main.thorin"), NEW)
+    assert_same(thorin.parse(MIM, edition="mim"), NEW)
+
+
+def test_the_folds_of_mim_are_not_those_of_thorin():
+    """With them, `n + m` could not be inferred from `x + x`."""
+    text = """.ax %my.split: Π .[n m: .Nat] [«%core.nat.add (n, m); .Bool»] → .Nat;
+        .lam f(x: .Nat, a: «%core.nat.add (x, x); .Bool») = %my.split a;"""
+    assert "%core.nat.add (x, x)" in str(thorin.parse(text))
+    with pytest.raises(thorin.ThorinError, match=r"found `«%core\.nat\.mul"):
+        thorin.parse(".plugin mim;" + text)
 
 
 def test_an_unknown_suffix_is_read_like_the_native_one():
@@ -80,7 +90,7 @@ def test_a_parser_takes_any_grammar_and_loads_it_on_first_use(tmp_path, monkeypa
 @pytest.mark.parametrize(("text", "file"), [(OLD, "old.thorin"), (NEW, "new.thorin"), (MIM, "new.mim")])
 def test_an_import_may_have_a_byte_order_mark_and_crlf(text, file, tmp_path):
     (tmp_path / file).write_bytes(codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode())
-    assert str(thorin.parse(f".import {file};", search_path=[tmp_path])) == str(thorin.parse(NEW))
+    assert_same(thorin.parse(f".import {file};", search_path=[tmp_path]), NEW)
 
 
 FIRST_DIALECTS = "affine autodiff clos compile core demo direct ffi io math matrix mem opt refly regex".split()

@@ -76,6 +76,9 @@ class World:
         self.here: Span | None = None  # the position given to new nodes and to errors
         self.locate: Callable[[], Span | None] | None = None  # stands in for `here` while Python code builds nodes
         self.debug = False  # whether the passes keep what only a debugger needs
+        self.folds_sizes = (
+            False  # as Mim does, such as `x - x` to 0. That changes what is inferred, so it is asked for.
+        )
         self.gid = 0
         self.free = FreeVars()
         self.insertions = Insertions()
@@ -500,11 +503,14 @@ class World:
             while not isinstance(callee, Axiom):
                 callee = callee.ops[0]
             node.axiom = callee
-            # Sizes are compared while they still have holes, so their sums and products need a normal form even then.
-            if callee.meaning and (not node.marks & HOLE or (callee.meaning.commutative and node.type is self.nat)):
+            if callee.meaning and (not node.marks & HOLE or self._folds_early(node, callee.meaning)):
                 folded = self._apps[node.ops] = callee.meaning.fold(self, node) or node
                 return folded
         return node
+
+    def _folds_early(self, call: App, meaning: Meaning) -> bool:
+        """Sizes are compared while they still have holes, so their sums and products need a normal form even then."""
+        return self.folds_sizes and meaning.commutative and call.type is self.nat
 
     def _project(self, value: Def) -> list[Def]:
         count = self.count(value.type)

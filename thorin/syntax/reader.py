@@ -16,6 +16,7 @@ from thorin.ir.world import World
 from thorin.syntax import ast, files, hints, literals
 from thorin.syntax.edition import GONE, Edition
 from thorin.syntax.editions import NATIVE, SUFFIXES, candidates, edition
+from thorin.syntax.printer.program import MIM_FOLDS
 from thorin.syntax.scopes import Scopes
 
 
@@ -109,7 +110,8 @@ class Reader:
         chosen = edition(name)
         try:
             module = chosen.parse(source, self.world.limits)
-            self._in_sight += chosen.always_imported
+            for always in chosen.always_imported:
+                self._bring_into_sight(always)
             for token in module.imports:
                 self._import(token.text, name, path, Span(source, token.start, token.end))
             self.world.show = partial(chosen.show, self.world)  # the main file is read last, so its spelling stays
@@ -133,8 +135,8 @@ class Reader:
         folders = [importer.parent if importer else Path(), *self.search_path]
         path = next((folder / file for folder in folders if files.exists(folder / file)), None)
         is_ours = name in chosen.files_first and path and self.imported.get(path.resolve(), True)
-        if not is_ours and self.loader.exists(name):
-            self._in_sight.append(name)
+        if not is_ours and (name == MIM_FOLDS or self.loader.exists(name)):
+            self._bring_into_sight(name)
             return
         if path is None:
             similar = hints.did_you_mean(name, self.loader.names())
@@ -149,6 +151,12 @@ class Reader:
             raise ThorinError(f"importing `{name}` closes a cycle", span)
 
     # Dialects
+
+    def _bring_into_sight(self, dialect: str) -> None:
+        if dialect == MIM_FOLDS and not self.loader.exists(dialect):
+            self.world.folds_sizes = True
+        else:
+            self._in_sight.append(dialect)
 
     def _lookup(self, edition: Edition, name: str) -> Def | None:
         spelling = edition.respell(name) if name.startswith("%") else None

@@ -63,10 +63,10 @@ class Nat(_Arithmetic):
 
     def simplify(self, world: World, call: App) -> Def | None:
         x, y = world.parts(call.arg)
-        twice = x is y and not isinstance(x, Top)
+        twice = world.folds_sizes and x is y and not isinstance(x, Top)
         if self.sub == "add" and twice:
             return world.call("%core.nat.mul", world.tuple([world.nat_lit(2), x]))
-        if self.sub == "sub" and (twice or is_lit(x, 0)):
+        if self.sub == "sub" and (twice or (world.folds_sizes and is_lit(x, 0))):
             return world.nat_lit(0)
         return _neutral(world, self.sub, call)
 

@@ -12,6 +12,7 @@ from thorin.syntax.mim.builder import Builder
 from thorin.syntax.mim.elaborate import Elaborator
 from thorin.syntax.mim.tokens import LEXER
 from thorin.syntax.parser import Parser
+from thorin.syntax.printer.program import MIM_FOLDS
 
 _PARSER = Parser(Path(__file__).with_name("grammar.lark"), Builder())
 
@@ -24,8 +25,8 @@ EDITION = Edition(
     parse,
     Elaborator,
     spellings.respell,
-    files_first=frozenset("buffer data ffi heap io large static union".split()),
-    always_imported=("regex",),
+    files_first=frozenset("buffer data ffi heap io large mim static union".split()),
+    always_imported=("regex", MIM_FOLDS),
     show=wording.show,
     reword=wording.reword,
 )

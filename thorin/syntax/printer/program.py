@@ -16,7 +16,8 @@ from thorin.syntax.printer.terms import Terms
 from thorin.syntax.printer.text import Alias, Declare, Mark, Symbol, Text, identifier, layout
 
 # A user's file may have had one of these names first, so it wins in an import. No dialect needs one.
-LATER_DIALECTS = frozenset("buffer data gpu heap large option ord static tensor tuple union vec".split())
+LATER_DIALECTS = frozenset("buffer data gpu heap large mim option ord static tensor tuple union vec".split())
+MIM_FOLDS = "mim"  # an import of this name asks for the normal forms of Mim
 
 
 def print_program(world: World) -> str:
@@ -51,7 +52,8 @@ class _Program(Terms):
         # Read again, every function at the top is a root. So order the declarations as if it were one already.
         self.top.needs = [item for group in self.top.groups() for item in group if isinstance(item.node, Lam)]
         groups = self.top.close()
-        text: list[Text] = [f".plugin {name};\n" for name in sorted(self.dialects - LATER_DIALECTS)]
+        imports = sorted(self.dialects - LATER_DIALECTS) + [MIM_FOLDS] * self.world.folds_sizes
+        text: list[Text] = [f".plugin {name};\n" for name in imports]
         spaced = bool(text)
         for group, declaration in zip(groups, self.declarations(groups), strict=True):
             long = isinstance(group[0].node, Lam) and not group[0].node.foreign
