@@ -35,6 +35,10 @@ GENERIC = """.lam Seq(T: *): * = .rec S = %data.Sum ([], %data.Box [T, S]); S;
 PROGRAMS = {
     "match": ((7, 3), """.ret x = hidden $ (n, (%data.inject Two 0_2 7I8, %data.inject Two 1_2 n)#(odd n));
         %data.match x (.cn (small: .I8) = give (wide small), give)"""),
+    "a guard in an arm": ((7, 9), """.let x = (%data.inject Two 0_2 7I8, %data.inject Two 1_2 n)#(odd n);
+        .let divisor = minus (n, 3I64); .let (later, quotient) = %core.div.udiv (mem, (n, divisor));
+        %data.match x (.cn (small: .I8) = give (wide small),
+            .cn (_: Int) = (.cn () = return (later, quotient), .cn () = give 9I64)#(is_zero divisor) ())"""),
     "case and payload": ((0, 4), """.ret x = hidden $ (n, (%data.inject Two 0_2 7I8, %data.inject Two 1_2 n)#(odd n));
         .let case = %data.case x;
         (.cn () = give (wide case), .cn () = give (plus (wide case, %data.payload x 1_2)))#case ()"""),

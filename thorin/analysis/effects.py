@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from thorin.analysis.calls import branch_of, choices_of
 from thorin.analysis.sites import Sites, owner_of, union
-from thorin.ir.nodes import App, Def, Lam, Tuple
+from thorin.ir.nodes import App, Def, Lam, Tuple, is_op
 from thorin.ir.walk import components, reachable
 from thorin.ir.world import World
 
@@ -125,7 +125,7 @@ class _Placer:
         found: dict[Lam, Lam] = {}
         for lam in self.sites.tree.order:
             parent = self.sites.tree.parent[lam]
-            found[lam] = found[parent] if parent and self._are_some_arms(parent, [lam]) else lam
+            found[lam] = found[parent] if parent and self._may_enter(parent, [lam]) else lam
         return found
 
     def _descend(self, start: Lam, sites: frozenset[Lam]) -> list[Place]:
@@ -150,7 +150,7 @@ class _Placer:
             inner = [] if lam in sites else users(lam.body)
             if not inner:  # `lam` uses the effect itself
                 places.append(Place(lam))
-            elif self._are_some_arms(lam, inner):  # only `lam` leads to them, and some path avoids them
+            elif self._may_enter(lam, inner):
                 pending += inner
             elif arms := arms_in_need(lam):  # some arms of a branch, but not all
                 for position, arm in arms.items():
@@ -161,6 +161,16 @@ class _Placer:
             else:  # every path needs it
                 places.append(Place(lam))
         return places
+
+    def _may_enter(self, site: Lam, lams: list[Lam]) -> bool:
+        """Whether an effect that only `lams` need moves on from `site` into them."""
+        return self._are_some_arms(site, lams) or (len(lams) == 1 and self._is_arm_of_match(site, lams[0]))
+
+    def _is_arm_of_match(self, site: Lam, lam: Lam) -> bool:
+        """`%data.match` branches to a `site` that only hands the payload to the arm that the user wrote."""
+        call = site.body
+        is_called = isinstance(call, App) and call.callee is lam and is_op(call.arg, "%data.payload")
+        return is_called and len(self.sites.users[lam]) == 1 and self.sites.of(lam) == {site}
 
     def _are_some_arms(self, site: Lam, lams: list[Lam]) -> bool:
         """Whether `lams` are used only as some, but not all, of the arms of one call in `site`."""
