@@ -59,7 +59,8 @@ class Choices:
         if "names" in self.features and stem in NAMED and self.chance(1, 3) and (name := self.awkward_name(INTERNAL)):
             self.note("function with an awkward name", stem in "fr")
             return name
-        return f"{stem}{next(self.numbers)}"
+        numbered = (f"{stem}{number}" for number in self.numbers)
+        return next(name for name in numbered if name not in INTERNAL)  # `i32` may be taken
 
     def note(self, what, present=True):
         """Record something that the program has, for its first line."""
