@@ -3,7 +3,7 @@
 from functools import reduce
 
 import pytest
-from support.mim import mim, refusal, results
+from support.mim import assert_refused_at_its_line, mim, refusal, results
 from support.syntax_checks import assert_round_trip
 
 FOLDS = {
@@ -74,5 +74,4 @@ MISTAKES = {
 
 @pytest.mark.parametrize("text", MISTAKES)
 def test_what_does_not_fold_is_reported_at_its_line(text):
-    message = refusal("\n" + text)
-    assert message.startswith("test.mim:2:") and MISTAKES[text] in message
+    assert_refused_at_its_line(text, MISTAKES[text])

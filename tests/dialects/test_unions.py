@@ -1,7 +1,7 @@
 """Unions, `match` and `%option`, from Mim to native code."""
 
 import pytest
-from support.mim import mim, refusal, results
+from support.mim import assert_refused_at_its_line, mim, refusal, results
 
 EITHER = "let U = I32 ∪ Bool ∪ [I8, I32]; lam either(n: I32): U = hide (n, (n, tt, (7I8, n))#(%core.conv.u 3 n));"
 LIST = """rec Cell = [head: I32, tail: Cell ∪ []]; let List = [] ∪ Cell;
@@ -116,5 +116,4 @@ MISTAKES = {
 
 @pytest.mark.parametrize("text", MISTAKES)
 def test_a_mistake_is_reported_at_its_line(text):
-    message = refusal("\n" + text)
-    assert message.startswith("test.mim:2:") and MISTAKES[text] in message
+    assert_refused_at_its_line(text, MISTAKES[text])

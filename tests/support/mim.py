@@ -24,6 +24,11 @@ def refusal(text):
     return thorin.diagnostic(caught.value)
 
 
+def assert_refused_at_its_line(text, words):
+    message = refusal("\n" + text)
+    assert message.startswith("test.mim:2:") and words in message, message
+
+
 def results(before, body, *arguments):
     """What `body` returns for each `n`: the same as it is read, printed and compiled. It leaks nothing."""
     main = "fun extern main(mem: M): [M, I32] = f ((mem, 3I32), return);"

@@ -1,7 +1,7 @@
 """The grammar, the types and the diagnostics of Mim."""
 
 import pytest
-from support.mim import mim, refusal, results
+from support.mim import assert_refused_at_its_line, mim, refusal, results
 from support.syntax_checks import assert_round_trip
 
 import thorin
@@ -159,8 +159,7 @@ MISTAKES = {
 
 @pytest.mark.parametrize("text", MISTAKES)
 def test_a_diagnostic_speaks_mim(text):
-    message = refusal("\n" + text)
-    assert message.startswith("test.mim:2:") and MISTAKES[text] in message
+    assert_refused_at_its_line(text, MISTAKES[text])
 
 
 @pytest.mark.parametrize(

@@ -5,23 +5,18 @@ from __future__ import annotations
 from functools import reduce
 
 from thorin.dialects.base import built_in
-from thorin.dialects.base.elements import Folded, concatenation, elements, is_closed
+from thorin.dialects.base.elements import Concatenate, Folded, concatenation, elements, is_closed
 from thorin.ir.nodes import App, Def
 from thorin.ir.world import World
 
 dialect = built_in("tuple", __file__)
+dialect.op("cat")(Concatenate)
 
 
 @dialect.op("types")
 class Types(Folded):
     def fold(self, world: World, call: App) -> Def | None:
         return concatenation(world, *call.args)
-
-
-@dialect.op("cat")
-class Concatenate(Folded):
-    def fold(self, world: World, call: App) -> Def | None:
-        return concatenation(world, call.args[0], *world.parts(call.arg))
 
 
 @dialect.op("contains")

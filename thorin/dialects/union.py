@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 
 from thorin.dialects.base import Layout, Op, TypeOp, built_in, meaning_of
 from thorin.dialects.base.elements import elements, is_closed
-from thorin.dialects.base.layout import layout
+from thorin.dialects.base.layout import layout, unboxed
 from thorin.ir import types
 from thorin.ir.equality import set_members
-from thorin.ir.nodes import App, Bot, Def, Lit, Pack, Sigma, is_op
+from thorin.ir.nodes import App, Bot, Def, Lit, Pack, is_op
 from thorin.ir.walk import components
 from thorin.ir.world import World
 
@@ -139,8 +139,7 @@ class _Sum:
 
 
 def _sum(world: World, union: Def) -> _Sum:
-    while isinstance(union, Sigma) and len(union.ops) == 1:  # a `.rec` that names it
-        union = union.ops[0]
+    union = unboxed(union)  # a `.rec` may name it
     meaning = meaning_of(union)
     if not (isinstance(union, App) and isinstance(meaning, Union)):
         raise world.error(f"`{world.show(union)}` is not a union")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from thorin.dialects.base import Op, built_in
-from thorin.dialects.base.elements import Folded, concatenation, elements, is_closed
+from thorin.dialects.base.elements import Concatenate, Folded, elements, is_closed
 from thorin.ir.assign import SMALL
 from thorin.ir.nodes import App, Def, Lit, is_lit
 from thorin.ir.world import World
 
 dialect = built_in("vec", __file__)
+dialect.op("cat")(Concatenate)
 
 
 class Traversal(Op):
@@ -122,12 +123,6 @@ class IsUnique(Folded):
         if parts is None:
             return None
         return world.false if len(set(parts)) < len(parts) else world.true if is_closed(world, call.arg) else None
-
-
-@dialect.op("cat")
-class Concatenate(Folded):
-    def fold(self, world: World, call: App) -> Def | None:
-        return concatenation(world, call.args[0], *world.parts(call.arg))
 
 
 @dialect.op("diff")

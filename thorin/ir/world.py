@@ -76,9 +76,7 @@ class World:
         self.here: Span | None = None  # the position given to new nodes and to errors
         self.locate: Callable[[], Span | None] | None = None  # stands in for `here` while Python code builds nodes
         self.debug = False  # whether the passes keep what only a debugger needs
-        self.folds_sizes = (
-            False  # as Mim does, such as `x - x` to 0. That changes what is inferred, so it is asked for.
-        )
+        self.folds_sizes = False  # as Mim does, such as `x - x` to 0; off by default, since it changes inference
         self.gid = 0
         self.free = FreeVars()
         self.insertions = Insertions()

@@ -19,6 +19,11 @@ class Folded(Op):
         raise world.error(f"`{call.axiom.name}` needs {self.needs}")
 
 
+class Concatenate(Folded):
+    def fold(self, world: World, call: App) -> Def | None:
+        return concatenation(world, call.args[0], *world.parts(call.arg))
+
+
 def elements(world: World, count: Def, value: Def) -> list[Def] | None:
     """Those of a tuple of `count`, if that is a small enough literal. A lone element may itself be a tuple."""
     if not (isinstance(count, Lit) and count.value <= MAX_WRITTEN_OUT):
